@@ -23,16 +23,39 @@ ENVIRONMENTS = {
     "crewai": ("3.11", "crewai==1.15.44"),
     "langgraph": ("3.11", "langgraph==1.3.6", "langchain", "langchain-openai"),
     "metagpt": ("3.11", "metagpt==0.8.2", "semantic-kernel==0.4.3.dev0"),
-    # With a second instrumentation, for the test that the two live together.
+    # With other instrumentations, for the tests of the advice on them, and that they and the tracer live together.
     "openai-agents": (
         "3.11",
         "openai-agents==0.28.0",
         "openinference-instrumentation-openai",
         "opentelemetry-instrumentation>=0.60b0",
+        "opentelemetry-instrumentation-openai==0.62.4",
+        "opentelemetry-instrumentation-openai-v2==2.4b0",
+        "opentelemetry-util-genai==0.4b0",
+        "httpx",  # which openai-v2 imports and does not declare
+    ),
+    # These live together.
+    "stacks": (
+        "3.11",
+        "agent-framework-core==1.26.0",
+        "agent-framework-openai",
+        "anthropic==2.25.0",
+        "claude-agent-sdk==0.2.205",
+        "google-adk==2.17.1",
+        "google-genai==3.12.0",
+        "langfuse==5.3.0",
+        "litellm==1.115.1",
+        "mlflow-tracing==3.19.0",
+        "pydantic-ai-slim[openai]==2.84.0",
+        "smolagents[openai]==1.26.0",
+        "sqlparse",  # which mlflow-tracing imports and does not declare
+        "strands-agents[openai]==1.70.0",
     ),
     "oldest": (
         "3.10",
+        "anthropic==0.49.0",
         "autogen==0.9.10",
+        "google-genai==1.20.0",
         "langgraph==1.0.0",
         "langgraph-prebuilt==1.0.0",
         "langchain==1.0.0",

@@ -1,15 +1,17 @@
 """Tracing by hand: `run`, `agent`, `message` and `tool_call`. Before `init()` they do nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
-from typing import Any, Literal, TypeVar, cast, get_args, overload
+from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, overload
+from urllib.parse import urlsplit
 
 from mast_tracer import implicit, tracer
 from mast_tracer.content import message_text
-from mast_tracer.conversation import Conversation
+from mast_tracer.history import History
 from mast_tracer.losses import contained, losses
-from mast_tracer.patching import Call, wrap
-from mast_tracer.runs import EndReason, Run, ToolRequest, current_agent, current_framework, in_model_call, open_run
+from mast_tracer.patching import HookedCall, wrap
+from mast_tracer.recorder import ToolRequest
+from mast_tracer.runs import EndReason, Run, current_agent, current_framework, in_model_call, open_run
 from mast_tracer.scope import Scope
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -59,10 +61,9 @@ class RunBlock(_Block):
             self._run.end_reason = reason
 
     def _start(self, scope: Scope, task: object) -> Run:
-        assert tracer.active is not None
         scope.set(current_framework, None)
         scope.set(in_model_call, False)
-        return scope.own(Run(tracer.active, task, **self._options))
+        return scope.own(Run(task, **self._options))
 
     def _open(self, scope: Scope) -> None:
         self._run = self._start(scope, self._task)
@@ -75,7 +76,7 @@ class RunBlock(_Block):
         return self.__enter__()
 
     def __call__(self, function: _Function) -> _Function:
-        def hook(call: Call) -> Iterator[None]:
+        def hook(call: HookedCall) -> Iterator[None]:
             texts = (value for value in (*call.args, *call.kwargs.values()) if isinstance(value, str))
             self._start(call, self._task or next(texts, None))
             yield
@@ -116,6 +117,8 @@ def run(
     version: str | None = None,
     framework: str | None = None,
     resumed: bool = False,
+    user_id: str | int | None = None,
+    tags: Iterable[str] = (),
 ) -> RunBlock: ...
 def run(
     task: object = None,
@@ -125,14 +128,25 @@ def run(
     version: str | None = None,
     framework: str | None = None,
     resumed: bool = False,
+    user_id: str | int | None = None,
+    tags: Iterable[str] = (),
 ) -> Any:
     """One attempt at one task, as a block or a decorator. Whatever is traced inside, on any thread, belongs to it.
 
     As a decorator, with or without brackets, the task defaults to the first string argument. `resumed` says that the
-    run carries on a conversation whose earlier turns are not in it.
+    run carries on a conversation whose earlier turns are not in it. Runs can be found by `user_id` and `tags`.
     """
     given = None if callable(task) else task
-    block = RunBlock(given, session=session, service=service, version=version, framework=framework, resumed=resumed)
+    block = RunBlock(
+        given,
+        session=session,
+        service=service,
+        version=version,
+        framework=framework,
+        resumed=resumed,
+        user_id=user_id,
+        tags=tags,
+    )
     return block(task) if callable(task) else block
 
 
@@ -148,6 +162,21 @@ def agent(name: str | Callable[..., Any]) -> Any:
     return AgentBlock(name.__name__)(name) if callable(name) else AgentBlock(str(name))
 
 
+class RunLink(NamedTuple):
+    id: str
+    url: str  # of its page
+
+
+def current_run() -> RunLink | None:
+    """The run that the calling code is in, to log a link to it. None outside a run."""
+    active, current = tracer.active, open_run() or implicit.runs.latest()
+    if active is None or current is None:
+        return None
+    address = urlsplit(active.config.public_url or active.config.endpoint)
+    without_password = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+    return RunLink(current.id, f"{without_password}/runs/{current.id}")
+
+
 def message(
     sender: str, text: object, *, to: str | None = None, role: Literal["assistant", "user", "system"] | None = None
 ) -> None:
@@ -158,7 +187,7 @@ def message(
         current = open_run() or implicit.runs.for_context()
         current.checkpoint()
         text = message_text(text)
-        if role == "system" or current.notes(Conversation).take_over(text):
+        if role == "system" or current.state(History).take_over(text):
             current.message(sender, text, to=to, role=role or ("user" if sender == "user" else "assistant"))
 
 
@@ -175,6 +204,6 @@ def tool_call(
         return
     with contained:
         current = open_run() or implicit.runs.for_context()
-        request = ToolRequest(current.notes(Conversation).take_request(name), name, arguments)
+        request = ToolRequest(current.state(History).take_request(name), name, arguments)
         current.tool(agent, request, result, error=error)
         current.checkpoint()

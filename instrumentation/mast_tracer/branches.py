@@ -20,23 +20,23 @@ MAIN_BRANCH = Branch()
 current_branch: ContextVar[Branch] = ContextVar("mast_tracer.branch", default=MAIN_BRANCH)
 
 
-class Seat(NamedTuple):
+class WorkerCopy(NamedTuple):
     branch: int
     worker: Hashable
-    copy: int
+    number: int
 
 
-class Seats:
+class CopiesAtWork:
     """The copies that are at work in one run."""
 
     def __init__(self) -> None:
-        self._holders: dict[Seat, object] = {}
+        self._holders: dict[WorkerCopy, object] = {}
 
-    def take(self, branch: Branch, worker: Hashable) -> Seat:
+    def take(self, branch: Branch, worker: Hashable) -> WorkerCopy:
         holder = object()
-        seats = (Seat(branch.number, worker, copy) for copy in itertools.count())
+        copies = (WorkerCopy(branch.number, worker, copy) for copy in itertools.count())
         # `setdefault` is atomic, so there is no lock for a fork to copy while it is held.
-        return next(seat for seat in seats if self._holders.setdefault(seat, holder) is holder)
+        return next(copy for copy in copies if self._holders.setdefault(copy, holder) is holder)
 
-    def leave(self, seat: Seat) -> None:
-        self._holders.pop(seat, None)
+    def leave(self, copy: WorkerCopy) -> None:
+        self._holders.pop(copy, None)

@@ -22,6 +22,7 @@ _MODE = re.compile(r"1\.[1-5]|2\.[1-6]|3\.[1-3]")
 @dataclass(frozen=True)
 class Config:
     endpoint: str
+    public_url: str | None
     token: str | None = field(repr=False)
     service: str
     version: str | None
@@ -30,12 +31,13 @@ class Config:
     fingerprint_key: str | None = field(repr=False)
     redact: Callable[[str], str] | None
     stop_on: frozenset[str]
+    nudge_on: frozenset[str]
     on_finding: Callable[[Finding], object] | None
     span_processor: SpanProcessor | None
 
     @property
     def guarded(self) -> bool:
-        return bool(self.stop_on) or self.on_finding is not None
+        return bool(self.stop_on or self.nudge_on) or self.on_finding is not None
 
 
 def read_config(options: dict[str, Any]) -> Config:
@@ -54,6 +56,7 @@ def read_config(options: dict[str, Any]) -> Config:
     resource = _resource_attributes()
     return Config(
         endpoint=_endpoint(str(setting("endpoint", "MAST_ENDPOINT") or DEFAULT_ENDPOINT)),
+        public_url=os.environ.get("MAST_PUBLIC_URL", "").strip().rstrip("/") or None,
         token=_token(setting("token", "MAST_INGEST_TOKEN", "MAST_TOKEN")),
         service=str(setting("service", "OTEL_SERVICE_NAME") or resource.get("service.name") or _program_name()),
         version=str(options["version"]) if "version" in options else resource.get("service.version"),
@@ -61,7 +64,8 @@ def read_config(options: dict[str, Any]) -> Config:
         fingerprint=_wants_fingerprints(setting("content", "MAST_CONTENT") or "full"),
         fingerprint_key=os.environ.get("MAST_FINGERPRINT_KEY") or None,
         redact=options.get("redact"),
-        stop_on=_modes(setting("stop_on", "MAST_STOP_ON") or ()),
+        stop_on=_modes(setting("stop_on", "MAST_STOP_ON") or (), "stop_on (MAST_STOP_ON)"),
+        nudge_on=_modes(setting("nudge_on", "MAST_NUDGE_ON") or (), "nudge_on (MAST_NUDGE_ON)"),
         on_finding=options.get("on_finding"),
         span_processor=options.get("span_processor"),
     )
@@ -93,14 +97,14 @@ def _wants_fingerprints(value: object) -> bool:
     return choice != "full"
 
 
-def _modes(value: object) -> frozenset[str]:
+def _modes(value: object, setting: str) -> frozenset[str]:
     items = (
         value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).replace(",", " ").split()
     )
     modes = frozenset(map(str, items))
     for mode in modes:
         if not _MODE.fullmatch(mode):
-            raise ValueError(f"stop_on (MAST_STOP_ON) takes MAST modes such as 1.3, not {mode!r}")
+            raise ValueError(f"{setting} takes MAST modes such as 1.3, not {mode!r}")
     return modes
 
 

@@ -5,7 +5,7 @@ import time
 from collections import deque
 
 from mast_tracer.losses import contained, losses
-from mast_tracer.otlp import Span, encode
+from mast_tracer.otlp import Span, encode, rejected_in
 from mast_tracer.transport import Connection
 
 MAX_BUFFER_BYTES = 64 << 20
@@ -20,6 +20,8 @@ class Exporter:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.keeps_up = True  # the latest flush did not time out
+        self.is_away = False  # the latest attempt to deliver failed
+        self._failed_attempts = 0
         # Reentrant, since a finalizer or a signal handler may end a span on a thread that is adding one.
         self._changed = threading.Condition(threading.RLock())
         self._hurry = threading.Event()
@@ -43,16 +45,19 @@ class Exporter:
                 return
         losses.count("queue_full", 1, f"the buffer for {self.connection.address} is full: new spans are dropped")
 
-    def flush(self, timeout: float) -> bool:
-        """Whether the collector has answered for every span added so far."""
+    def flush(self, timeout: float, *, retry: bool = True) -> bool:
+        """Whether the collector has answered for every span added so far. Without `retry`, a failure ends the wait."""
         with self._changed:
-            goal = self._added
+            goal, failed = self._added, self._failed_attempts
             self._hurry.set()
-            self.keeps_up = self._changed.wait_for(lambda: self._settled >= goal, timeout)
+            self._changed.wait_for(
+                lambda: self._settled >= goal or (not retry and self._failed_attempts > failed), timeout
+            )
+            self.keeps_up = self._settled >= goal
             return self.keeps_up
 
-    def close(self, timeout: float) -> None:
-        self.flush(timeout)
+    def close(self, timeout: float, *, retry: bool) -> None:
+        self.flush(timeout, retry=retry)
         with self._changed:
             self._closed = True
             unsent = self._added - self._settled
@@ -98,17 +103,28 @@ class Exporter:
                 headers["X-Mast-Dropped"] = ",".join(f"{reason}={count}" for reason, count in drops.items())
             reply = self.connection.post("/v1/traces", body, headers)
             if reply is not None and reply.status < 500 and reply.status not in (408, 429):
+                self.is_away = False
                 if reply.status < 300:
                     losses.mark_reported(drops)
+                    self._partly_refused(reply.body)
                 else:
                     self._refused(batch, reply.status)
                 return
+            with self._changed:
+                self.is_away = True
+                self._failed_attempts += 1
+                self._changed.notify_all()
             losses.warn_once("away", f"no collector takes spans at {self.connection.address}; holding them to retry")
             if reply is not None and reply.retry_after:
                 time.sleep(min(reply.retry_after, _MAX_RETRY_AFTER_SECONDS))
             else:
                 self._pause(delay)
             delay = min(delay * 2, _LAST_RETRY_SECONDS)
+
+    def _partly_refused(self, answer: bytes) -> None:
+        count, reason = rejected_in(answer)
+        if count > 0:
+            losses.count("rejected", count, f"{self.connection.address} refused {count} spans: {reason[:300]!r}")
 
     def _refused(self, batch: list[Span], status: int) -> None:
         if status == 413 and len(batch) > 1:

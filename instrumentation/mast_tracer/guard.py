@@ -1,21 +1,16 @@
 """Asks the collector, from a thread of its own, for the findings of this process's runs."""
 
-from __future__ import annotations
-
 import json
 import threading
 import time
-from collections import deque
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mast_tracer.config import Config
 from mast_tracer.findings import Finding, RunStopped
 from mast_tracer.losses import contained, log, losses
+from mast_tracer.runs import Run, ended_runs, open_runs
 from mast_tracer.transport import Connection
-
-if TYPE_CHECKING:
-    from mast_tracer.runs import Run
 
 _POLL_SECONDS = 0.15
 _SLOW_POLL_SECONDS = 1.0
@@ -25,18 +20,11 @@ _WATCH_SECONDS = 60.0
 
 
 class Guard:
-    def __init__(self, config: Config, open_runs: dict[str, Run], previous: Guard | None) -> None:
+    def __init__(self, config: Config) -> None:
         self._config = config
-        self._open_runs = open_runs
-        self._ended: deque[Run] = previous._ended if previous else deque(maxlen=_MAX_RUNS_PER_REQUEST)
         self._connection = Connection(config.endpoint, config.token)
         self._closed = False
         threading.Thread(target=self._work, name="mast_tracer.guard", daemon=True).start()
-
-    def run_ended(self, run: Run) -> None:
-        """Some findings, such as an early stop, come only after the end."""
-        if self._config.on_finding is not None:
-            self._ended.append(run)
 
     def close(self) -> None:
         self._closed = True
@@ -46,10 +34,10 @@ class Guard:
         while not self._closed:
             with contained:
                 since = time.time_ns() - _WATCH_SECONDS * 1e9
-                runs = list(self._open_runs.copy().values())
+                runs = list(open_runs.copy().values())
                 if time.monotonic() >= slow_poll_due:
                     slow_poll_due = time.monotonic() + _SLOW_POLL_SECONDS
-                    runs += self._ended.copy()
+                    runs += ended_runs.copy()
                 runs = [run for run in runs if run.latest_ns > since]
                 for first in range(0, len(runs), _MAX_RUNS_PER_REQUEST):
                     self._poll(runs[first : first + _MAX_RUNS_PER_REQUEST])
@@ -72,13 +60,19 @@ class Guard:
     def _act(self, run: Run, entry: dict[str, Any]) -> None:
         known: dict[str, Any] = {field.name: entry.get(field.name) for field in fields(Finding)}
         finding = Finding(**{**known, "run_id": run.id})
-        if self._config.on_finding is not None and finding.id not in run.findings_told:
-            run.findings_told.add(finding.id)
+        if self._config.on_finding is not None and finding.id not in run.reported_findings:
+            run.reported_findings.add(finding.id)
             try:
                 self._config.on_finding(finding)
             except RunStopped:
                 run.stop(finding)
             except Exception:
                 log.exception("mast_tracer: on_finding raised; the run goes on")
-        if finding.mode in self._config.stop_on and finding.severity != "info":
+        if finding.severity == "info":
+            return
+        if finding.mode in self._config.nudge_on:
+            run.nudge.plan(finding, run.model_calls)
+            if entry.get("after_nudge") or run.nudge.is_undeliverable(run.model_calls):
+                run.stop(finding)
+        elif finding.mode in self._config.stop_on:
             run.stop(finding)

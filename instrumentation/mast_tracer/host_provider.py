@@ -25,6 +25,15 @@ def adopt_model_span(run: Run) -> None:
         _stamp(span, run)
 
 
+def adopt_agent_span(run: Run) -> None:
+    """Likewise a framework's own span of the agent whose call opens the run."""
+    span = trace.get_current_span()
+    if not isinstance(span, Span) or not span.is_recording() or "mast.run.id" in (attributes := span.attributes or {}):
+        return
+    if attributes.get("gen_ai.operation.name") == "invoke_agent":
+        _stamp(span, run)
+
+
 class _RunIdStamper(SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if (run := open_run()) is not None:

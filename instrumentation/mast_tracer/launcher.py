@@ -13,6 +13,7 @@ _OPTIONS = {
     "service": ("OTEL_SERVICE_NAME", "NAME", "this program's name in the collector (default: its script's)"),
     "content": ("MAST_CONTENT", "full|fingerprint", "full, the default, sends the text of messages and tool calls"),
     "stop-on": ("MAST_STOP_ON", "MODES", "stop a run that is flagged with one of these modes, such as 1.3,2.1"),
+    "nudge-on": ("MAST_NUDGE_ON", "MODES", "tell the agent of a finding in these modes, and stop it if it goes on"),
     "task": ("MAST_TRACE_TASK", "TEXT", "trace the whole program as one run with this task"),
 }
 

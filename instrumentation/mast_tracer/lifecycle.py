@@ -11,15 +11,18 @@ from typing import Any, Literal, NoReturn
 from opentelemetry.sdk.trace import SpanProcessor
 
 from mast_tracer import frameworks, implicit, patching, propagation, tracer
-from mast_tracer.config import read_config
+from mast_tracer.config import Config, read_config
 from mast_tracer.findings import Finding
-from mast_tracer.losses import contained, losses
-from mast_tracer.runs import Run
+from mast_tracer.guard import Guard
+from mast_tracer.losses import after_fork, contained, losses
+from mast_tracer.runs import Run, ended_runs, open_runs
 from mast_tracer.scope import Scope
 
 _EXIT_SECONDS = 1.5
 _lock = threading.RLock()
 _options: dict[str, Any] = {}
+_guard: Guard | None = None
+_has_forked = threading.Event()
 
 
 def init(
@@ -31,6 +34,7 @@ def init(
     content: Literal["full", "fingerprint"] | None = None,
     redact: Callable[[str], str] | None = None,
     stop_on: Iterable[str] | None = None,
+    nudge_on: Iterable[str] | None = None,
     on_finding: Callable[[Finding], object] | None = None,
     span_processor: SpanProcessor | None = None,
 ) -> None:
@@ -50,19 +54,27 @@ def init(
                 _options["content"] = "fingerprint"
                 tracer.active.configure(dataclasses.replace(tracer.active.config, fingerprint=True))
             return
-        _options.update(given, stop_on=config.stop_on)
+        _options.update(given, stop_on=config.stop_on, nudge_on=config.nudge_on)
         if tracer.active is None:
             tracer.active = tracer.Tracer(config)
             propagation.install()
             frameworks.install()
         else:
             tracer.active.configure(config)
+        _replace_guard(config)
+
+
+def _replace_guard(config: Config | None) -> None:
+    global _guard
+    if _guard is not None:
+        _guard.close()
+    _guard = Guard(config) if config is not None and config.guarded else None
 
 
 def run_until_exit(task: str) -> None:
     """Makes the rest of the process one run."""
     if tracer.active is not None:
-        implicit.runs.whole_program = Scope().own(Run(tracer.active, task))
+        implicit.runs.whole_program = Scope().own(Run(task))
 
 
 def flush(timeout: float = 5.0) -> bool:
@@ -79,18 +91,24 @@ def shutdown(timeout: float = _EXIT_SECONDS) -> None:
         _options.clear()
         patching.remove_all()
         implicit.runs.end_all(getattr(sys, "last_value", None))
-        for run in list(closing.open_runs.values()):
+        for run in list(open_runs.values()):
             run.end_reason = "cancelled"
             run.end()
+        _replace_guard(None)
+        ended_runs.clear()
         closing.close(timeout)
 
 
-def _after_fork() -> None:
+def _restart_in_child() -> None:
     global _lock
     _lock = threading.RLock()
     if tracer.active is not None:
         with contained:
+            for run in open_runs.values():
+                run.renew_lock()
+            ended_runs.clear()
             tracer.active.restart_in_child()
+            _replace_guard(tracer.active.config)
             _flush_before_hard_exit()
 
 
@@ -107,6 +125,20 @@ def _flush_before_hard_exit() -> None:
     os._exit = flush_and_exit
 
 
-atexit.register(shutdown)
+def _exit() -> None:
+    if tracer.active is not None and not tracer.active.has_seen_run and _is_main_process():
+        advice = "docs/connect.md lists what is traced by itself; report other code with mast_tracer.run and message"
+        losses.warn_once("no run", f"this process made no agent or model call that the tracer knows: {advice}")
+    shutdown()
+
+
+def _is_main_process() -> bool:
+    """Not a worker, which may well stay idle, nor a server that leaves the work to its forks."""
+    processes = sys.modules.get("multiprocessing")
+    return not (_has_forked.is_set() or losses.is_guest or (processes and processes.parent_process()))
+
+
+atexit.register(_exit)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_has_forked.set)
+after_fork(_restart_in_child)

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections import Counter
+from collections.abc import Callable
 from types import TracebackType
 from typing import Literal
 
@@ -14,10 +15,16 @@ log = logging.getLogger("mast_tracer")
 Reason = Literal["queue_full", "rejected", "hook_error", "shutdown"]
 
 
+def after_fork(reset: Callable[[], object]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
+
+
 class Losses:
     """Drops by reason, held until the collector has been told of them."""
 
     def __init__(self) -> None:
+        self.is_guest = False  # `mast-trace` reached this process through its parent, so it gives no advice
         self.reset()
 
     def reset(self) -> None:
@@ -64,6 +71,4 @@ class Contained:
 
 losses = Losses()
 contained = Contained()
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=losses.reset)
+after_fork(losses.reset)

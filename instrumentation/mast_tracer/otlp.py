@@ -7,7 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.proto.trace.v1 import trace_pb2
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
@@ -74,6 +78,15 @@ def encode(spans: Iterable[Span]) -> bytes:
             encoded.status.code = trace_pb2.Status.STATUS_CODE_ERROR
             encoded.status.message = _valid(span.error)
     return request.SerializeToString()
+
+
+def rejected_in(answer: bytes) -> tuple[int, str]:
+    """How many spans a server refused although it answered 200, and why."""
+    try:
+        partial = ExportTraceServiceResponse.FromString(answer).partial_success
+    except DecodeError:  # a proxy's own page
+        return 0, ""
+    return partial.rejected_spans, partial.error_message
 
 
 def span_context(trace_id: int, span_id: int) -> SpanContext:

@@ -1,13 +1,15 @@
-"""Wraps a function so that a hook sees each call, and can neither break nor change it.
+"""Wraps a function so that a hook sees each call, and cannot break it.
 
-A hook takes a `Call`. If it is a generator, the function runs at its `yield`, after which `call.result` or `call.error`
-is set. The one exception that a hook can raise into the program is the guard's `RunStopped`.
+A hook takes a `HookedCall`. If it is a generator, the function runs at its `yield`, after which `call.result` or
+`call.error` is set. Only the guard reaches the program: by raising `RunStopped`, or by adding advice to a request.
 """
 
 import functools
 import inspect
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from types import ModuleType
 from typing import Any
 
 from mast_tracer import tracer
@@ -16,11 +18,12 @@ from mast_tracer.losses import contained
 from mast_tracer.runs import EndReason, Run, current_agent, current_framework, framework_run, in_model_call, open_run
 from mast_tracer.scope import Scope
 
-Hook = Callable[["Call"], Iterator[None] | None]
+Hook = Callable[["HookedCall"], Iterator[None] | None]
 Function = Callable[..., Any]
+_LEFT_AT_A_PAUSE = "paused", GeneratorExit
 
 
-class Call(Scope):
+class HookedCall(Scope):
     def __init__(self, hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         super().__init__()
         self.args = args
@@ -29,6 +32,8 @@ class Call(Scope):
         self.result: Any = None  # of a generator: its latest item
         self.error: BaseException | None = None
         self.on_item: Callable[[Any], None] | None = None  # sees what a generator yields
+        # Gives the call a result in place of the guard's stop, which then takes effect at the next turn.
+        self.result_if_stopped: Callable[[RunStopped], Any] | None = None
         self._rest: Iterator[None] | None = None
         if tracer.active is None:
             return
@@ -57,8 +62,7 @@ class Call(Scope):
         outermost = current_framework.get() is None
         run = open_run()
         if run is None:
-            assert tracer.active is not None
-            run = self.own(Run(tracer.active, task, framework=framework, session=session))
+            run = self.own(Run(task, framework=framework, session=session))
         else:
             run.checkpoint(insist=outermost)
             self.guarded_run = run if outermost else None
@@ -73,7 +77,7 @@ class Call(Scope):
     def end_as(self, run: Run, reason: EndReason | None) -> None:
         """A chat inside another says nothing of how the run ends."""
         if self.guarded_run is run:
-            run.end_reason = reason if self.error is None else None
+            run.end_reason = reason if self.error is None or (reason, type(self.error)) == _LEFT_AT_A_PAUSE else None
 
     def take_turn(self, agent: str | None = None) -> Run | None:
         """An agent's turn, and the framework's run if this call is in one. The guard stops a run here."""
@@ -92,7 +96,20 @@ class Call(Scope):
         self.set(in_model_call, True)
         return run
 
-    def saw(self, item: Any) -> None:
+    def skip_if_stopped(self) -> None:
+        if self.result_if_stopped is not None and (run := open_run()) is not None:
+            run.checkpoint(insist=False)
+
+    def fail(self, error: BaseException) -> bool:
+        """Finishes the call, and says whether the error is to be raised."""
+        if self.result_if_stopped is None or not isinstance(error, RunStopped):
+            self.finish(error)
+            return True
+        self.result = self.result_if_stopped(error)
+        self.finish()
+        return False
+
+    def record_item(self, item: Any) -> None:
         self.result = item
         if self.on_item is not None:
             with contained:
@@ -110,15 +127,31 @@ class Call(Scope):
         self.close(error)
 
 
+class Hooks:
+    """The hooks of one framework, each declared with its targets as `module:Class.method`."""
+
+    def __init__(self) -> None:
+        self.by_target: dict[str, Hook] = {}
+
+    def on(self, *targets: str) -> Callable[[Hook], Hook]:
+        def declare(hook: Hook) -> Hook:
+            self.by_target.update(dict.fromkeys(targets, hook))
+            return hook
+
+        return declare
+
+
 def _wrap_function(function: Function, hook: Hook) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        call = Call(hook, args, kwargs)
+        call = HookedCall(hook, args, kwargs)
         try:
-            call.result = function(*args, **kwargs)
+            call.skip_if_stopped()
+            call.result = function(*call.args, **call.kwargs)
         except BaseException as error:
-            call.finish(error)
-            raise
-        call.finish()
+            if call.fail(error):
+                raise
+        else:
+            call.finish()
         return call.result
 
     return traced
@@ -126,13 +159,15 @@ def _wrap_function(function: Function, hook: Hook) -> Function:
 
 def _wrap_coroutine(function: Function, hook: Hook) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        call = Call(hook, args, kwargs)
+        call = HookedCall(hook, args, kwargs)
         try:
-            call.result = await function(*args, **kwargs)
+            call.skip_if_stopped()
+            call.result = await function(*call.args, **call.kwargs)
         except BaseException as error:
-            call.finish(error)
-            raise
-        call.finish()
+            if call.fail(error):
+                raise
+        else:
+            call.finish()
         return call.result
 
     return traced
@@ -141,12 +176,12 @@ def _wrap_coroutine(function: Function, hook: Hook) -> Function:
 def _wrap_generator(function: Function, hook: Hook) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
         items = function(*args, **kwargs)
-        call = Call(hook, args, kwargs)
+        call = HookedCall(hook, args, kwargs)
         advance, value = items.send, None
         while True:
             try:
                 item = advance(value)
-                call.saw(item)
+                call.record_item(item)
             except StopIteration as end:
                 call.finish()
                 return end.value
@@ -165,17 +200,23 @@ def _wrap_generator(function: Function, hook: Hook) -> Function:
 
 def _wrap_async_generator(function: Function, hook: Hook) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        items = function(*args, **kwargs)
-        call = Call(hook, args, kwargs)
+        call = HookedCall(hook, args, kwargs)
+        try:
+            items = function(*call.args, **call.kwargs)
+        except BaseException as error:
+            call.finish(error)
+            raise
         advance, value = items.asend, None
         while True:
             try:
                 item = await advance(value)
-                call.saw(item)
+                call.record_item(item)
             except StopAsyncIteration:
                 call.finish()
                 return
             except BaseException as error:
+                if isinstance(error, RunStopped):  # a stop at an item leaves the generator open
+                    await items.aclose()
                 call.finish(error)
                 raise
             call.suspend()
@@ -214,8 +255,18 @@ def replace(owner: Any, name: str, make: Callable[[Function], Function]) -> None
         patched = type(original)(make(original.__func__))
     else:
         patched = make(getattr(owner, name))  # as the class gives it out: another library's wrapper may be a descriptor
-    setattr(owner, name, patched)
-    _patches[owner, name] = original, patched
+    for holder, alias in [(owner, name), *_imports_of(owner, original)]:
+        setattr(holder, alias, patched)
+        _patches[holder, alias] = original, patched
+
+
+def _imports_of(owner: object, function: object) -> list[tuple[object, str]]:
+    """Where the program has already run `from package import function`."""
+    if not isinstance(owner, ModuleType) or "." in owner.__name__:
+        return []
+    others = (each for name, each in sys.modules.copy().items() if name.partition(".")[0] != owner.__name__)
+    names = ((each, vars(each).copy()) for each in others if type(each) is ModuleType)  # a subclass may load lazily
+    return [(each, alias) for each, values in names for alias, value in values.items() if value is function]
 
 
 def patch(owner: Any, name: str, hook: Hook) -> None:

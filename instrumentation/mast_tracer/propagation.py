@@ -81,13 +81,13 @@ class _InOtherProcess:
         scope.set(current_run, None)
         scope.set(current_agent, self._agent)
         if self._identity is not None:
-            scope.own(Run(active, framework=self._framework, continues=self._identity))
+            scope.own(Run(framework=self._framework, continues=self._identity))
         try:
             return self._function(*args, **kwargs)
         finally:
             scope.close(None)
             # Leaving `with Pool()` kills the workers, with no exit at which to flush.
-            active.exporter.flush(_TASK_FLUSH_SECONDS if active.exporter.keeps_up else 0)
+            active.exporter.flush(_TASK_FLUSH_SECONDS if active.exporter.keeps_up else 0, retry=False)
 
 
 def _carry_into_task(carry: Callable[[Function], Function], submit: Function) -> Function:

@@ -1,78 +1,38 @@
-"""A run, and the spans that it writes. The attributes are listed in docs/tracer.md."""
+"""A run from its start to its end, and which run, agent and framework the calling code is in."""
 
 import asyncio
 import os
-import random
-import threading
-import time
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple, TypeVar
+from itertools import islice
+from typing import Any, Literal, TypeVar
 
-from opentelemetry import trace
-
-from mast_tracer.branches import Seats, current_branch
-from mast_tracer.config import Config
-from mast_tracer.content import as_text, message_text, to_json
+from mast_tracer import tracer
+from mast_tracer.branches import CopiesAtWork
+from mast_tracer.content import message_text, to_json
 from mast_tracer.findings import Finding, RunStopped, RunStoppedError
-from mast_tracer.otlp import ResourceAttributes, Span
-from mast_tracer.tracer import Tracer
+from mast_tracer.nudge import NUDGER, Nudge
+from mast_tracer.recorder import Identity, Recorder, new_identity
 
-EndReason = Literal["answer", "limit", "error", "cancelled"]
-_Notes = TypeVar("_Notes")
-_MAX_NAME_CHARS = 256
-# How LangGraph, the OpenAI Agents SDK and MetaGPT say that a limit was reached.
-_LIMIT_ERRORS = ("GraphRecursionError", "MaxTurnsExceeded", "NoMoneyException")
+EndReason = Literal["answer", "limit", "error", "cancelled", "paused"]
+_State = TypeVar("_State")
+# How the frameworks say that a limit was reached.
+_LIMIT_ERRORS = (
+    "GraphRecursionError",
+    "MaxTurnsExceeded",
+    "NoMoneyException",
+    "UsageLimitExceeded",
+    "LlmCallsLimitExceededError",
+)
+_LIMIT_SUBTYPE = "error_max_"  # of the Claude Agent SDK's one error class
 # The Agents SDK's guardrails end a run on purpose, by exceptions whose names end so.
 _REFUSAL_SUFFIX = "GuardrailTripwireTriggered"
 
-# Not the global generator: programs seed that one, and would see their sequence shift.
-_ids = random.Random()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_ids.seed)
 
-
-class ToolRequest(NamedTuple):
-    id: str | None
-    name: str
-    arguments: object
-
-
-def _name(value: object) -> str:
-    return str(value)[:_MAX_NAME_CHARS]
-
-
-class Identity(NamedTuple):
-    """What another process needs to add to a run."""
-
-    id: str
-    trace_id: int
-    span_id: int
-    parent_id: int | None
-    resource: ResourceAttributes
-    owner_pid: int
-
-
-def _new_identity(config: Config, service: str | None, version: str | None) -> Identity:
-    resource = {**config.resource, "service.name": _name(service or config.service)}
-    if version := version or config.version:
-        resource["service.version"] = _name(version)
-    own_id = _ids.getrandbits(128) or 1
-    parent, outer = trace.get_current_span().get_span_context(), current_run.get()
-    # A span of the program's is a parent. The root of a run around this one is not.
-    joins_trace = parent.is_valid and not (outer is not None and parent.span_id == outer.identity.span_id)
-    trace_id, parent_id = (parent.trace_id, parent.span_id) if joins_trace else (own_id, None)
-    return Identity(f"{own_id:032x}", trace_id, _span_id(), parent_id, tuple(resource.items()), os.getpid())
-
-
-def _span_id() -> int:
-    return _ids.getrandbits(64) or 1
-
-
-class Run:
+class Run(Recorder):
     def __init__(
         self,
-        tracer: Tracer,
         task: object = None,
         *,
         framework: str | None = None,
@@ -80,79 +40,69 @@ class Run:
         service: str | None = None,
         version: str | None = None,
         resumed: bool = False,
+        user_id: object = None,
+        tags: object = (),
         continues: Identity | None = None,
     ) -> None:
-        self.identity = continues or _new_identity(tracer.config, service, version)
-        self.id = self.identity.id
-        self.framework = framework
-        self.session = session
+        active, outer = tracer.active, current_run.get()
+        assert active is not None
+        identity = continues or new_identity(active.config, service, version, outer.identity if outer else None)
+        super().__init__(active, identity, framework, session)
         self.end_reason: EndReason | None = None
+        self.implied_reason: Callable[[], EndReason | None] = lambda: None  # asked if nothing else gives one
         self.ended = False
-        self.model_calls = 0
         self.stopped_by: Finding | None = None
         self.was_stopped = False  # the stop took effect, as opposed to arriving after the last turn
-        self.findings_told: set[str] = set()
+        self.nudge = Nudge()
+        self.reported_findings: set[str] = set()
         self.before_end: set[Callable[[], None]] = set()  # each finishes a span that is still open
-        self.seats = Seats()
-        self._has_worked = False  # an agent has said or done something
-        self._started_ns = self.latest_ns = time.time_ns()
-        self._tracer = tracer
-        self._lock = threading.RLock()
+        self.copies = CopiesAtWork()
         self._opening: dict[str, Any] = {"mast.run.resumed": True} if resumed else {}
         self._prompted: set[str] = set()
-        self._notes: dict[type, Any] = {}
+        self._states: dict[type, Any] = {}
 
         self.name_task(task)
-        tracer.open_runs[self.id] = self
+        self._name_audience(user_id, tags)
+        open_runs[self.id] = self
+        active.has_seen_run = True
         if continues is None:
             self._send_start()
 
     def _send_start(self) -> None:
         self._send("start", "start", dict(self._opening))
 
-    def renew_lock(self) -> None:
-        """After a fork, in which another thread may have held it."""
-        self._lock = threading.RLock()
-
-    def notes(self, kind: type[_Notes]) -> _Notes:
+    def state(self, kind: type[_State]) -> _State:
         """What a hook remembers of this run, in a class of its own."""
-        notes: _Notes = self._notes.get(kind) or self._notes.setdefault(kind, kind())
-        return notes
+        state: _State = self._states.get(kind) or self._states.setdefault(kind, kind())
+        return state
 
     def name_task(self, task: object) -> None:
         """The first task given holds."""
         if task and "mast.run.task" not in self._opening:
             self._opening["mast.run.task"] = self._tracer.privacy.text(message_text(task), self._opening)
 
-    def saw_earlier_turns(self) -> None:
+    def _name_audience(self, user_id: object, tags: object) -> None:
+        hidden = self._tracer.privacy.text
+        if user_id is not None:
+            self._opening["user.id"] = hidden(str(user_id), self._opening)
+        if tags:
+            listed = tags if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
+            self._opening["mast.run.tags"] = to_json([hidden(str(tag), self._opening) for tag in islice(listed, 100)])
+
+    def mark_resumed(self, about_them: Mapping[str, object] | None = None) -> None:
         """Replies in a history that this run did not write: what it seems to skip may have been done in those."""
-        if not self._has_worked and "mast.run.resumed" not in self._opening:
-            self._opening["mast.run.resumed"] = True
+        if not self.has_worked and "mast.run.resumed" not in self._opening:
+            self._opening |= {"mast.run.resumed": True, **(about_them or {})}
             self._send_start()  # again, since the root comes too late to prevent a live alarm
 
-    def message(
-        self,
-        sender: object,
-        content: object,
-        *,
-        to: object = None,
-        role: str = "assistant",
-        requests: Iterable[ToolRequest] = (),
-    ) -> None:
-        privacy = self._tracer.privacy
-        sender = _name(sender)
-        self._has_worked |= role == "assistant"
-        attributes: dict[str, Any] = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": sender}
-        if to:
-            attributes["mast.message.to"] = _name(to)
-        calls = [
-            {"type": "tool_call", "id": id_, "name": _name(name), "arguments": privacy.data(arguments, attributes)}
-            for id_, name, arguments in requests
-        ]
-        text = privacy.text(message_text(content), attributes)
-        parts = [{"type": "text", "content": text}, *calls] if text or not calls else calls
-        attributes["gen_ai.output.messages"] = to_json([{"role": role, "parts": parts}])
-        self._send("message", f"invoke_agent {sender}", attributes)
+    def carry_on(self, task: object) -> None:
+        """This run resumes a paused one, whose task it is given."""
+        before = len(self._opening)
+        self.name_task(task)
+        if not self.has_worked:
+            self._opening["mast.run.resumed"] = True
+        if len(self._opening) > before:
+            self._send_start()
 
     def assignment(self, content: object, to: object = None) -> None:
         """What an agent is asked to do: by the agent whose turn it is, else by the user."""
@@ -166,53 +116,16 @@ class Run:
             self._prompted.add(agent)
             self.message(agent, prompt, role="system")
 
-    def tool(
-        self,
-        agent: object,
-        request: ToolRequest,
-        result: object,
-        *,
-        error: BaseException | str | bool | None = None,
-        started_ns: int | None = None,
-    ) -> None:
-        privacy = self._tracer.privacy
-        name = _name(request.name)
-        self._has_worked = True
-        attributes: dict[str, Any] = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
-        if agent:
-            attributes["gen_ai.agent.name"] = _name(agent)
-        if request.id:
-            attributes["gen_ai.tool.call.id"] = _name(request.id)
-        if result is None and error and error is not True:
-            result = _describe(error)
-        attributes["gen_ai.tool.call.arguments"] = privacy.data(request.arguments, attributes)
-        attributes["gen_ai.tool.call.result"] = privacy.data(result, attributes)
-        self._send("tool", f"execute_tool {name}", attributes, started_ns, self._status(error, attributes))
-
-    def model_call(
-        self,
-        agent: object,
-        model: object,
-        input_tokens: int | None,
-        output_tokens: int | None,
-        *,
-        error: BaseException | str | None = None,
-        started_ns: int | None = None,
-    ) -> None:
-        self.model_calls += 1
-        known = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.agent.name": _name(agent) if agent else None,
-            "gen_ai.request.model": _name(model) if model else None,
-            "gen_ai.usage.input_tokens": input_tokens if isinstance(input_tokens, int) else None,
-            "gen_ai.usage.output_tokens": output_tokens if isinstance(output_tokens, int) else None,
-        }
-        attributes = {key: value for key, value in known.items() if value is not None}
-        name = f"chat {_name(model)}" if model else "chat"
-        self._send("model", name, attributes, started_ns, self._status(error, attributes))
-
     def stop(self, finding: Finding) -> None:
         self.stopped_by = self.stopped_by or finding
+
+    def take_nudge(self, agent: str | None) -> str | None:
+        """The guard's advice for this model call, if there is any. Whoever passes it on also reports it."""
+        with self._lock:
+            return self.nudge.take(agent, self.model_calls)
+
+    def report_nudge(self, agent: str | None, advice: str) -> None:
+        self.message(NUDGER, advice, to=agent, role="system")
 
     def checkpoint(self, *, insist: bool = True) -> None:
         """Raises at the start of a turn if the guard has stopped the run.
@@ -228,52 +141,22 @@ class Run:
             if self.ended:
                 return
             self.ended = True
-        self._tracer.open_runs.pop(self.id, None)
+        open_runs.pop(self.id, None)
         if self.identity.owner_pid != os.getpid():  # a forked child leaves the end to its parent
             return
         for finish in self.before_end.copy():
             finish()
-        self._notes.clear()
-        if self._tracer.guard is not None:
-            self._tracer.guard.run_ended(self)
-        reason = "cancelled" if self.was_stopped else reason_for(error) or self.end_reason
+        self._states.clear()
+        if self._tracer.config.on_finding is not None:
+            ended_runs.append(self)
+        if self.end_reason == "paused" and isinstance(error, GeneratorExit):  # the program left a stream at the pause
+            error = None
+        reason = "cancelled" if self.was_stopped else reason_for(error) or self.end_reason or self.implied_reason()
         attributes = {"gen_ai.operation.name": "invoke_workflow", **self._opening}
         if reason:
             attributes["mast.run.end_reason"] = reason
         status = self._status(error or True, attributes) if reason == "error" else None
         self._send("run", "invoke_workflow", attributes, self._started_ns, status)
-
-    def _status(self, error: BaseException | str | bool | None, attributes: dict[str, Any]) -> str | None:
-        if error is None or error is False or error == "":
-            return None
-        if isinstance(error, BaseException):
-            attributes["error.type"] = type(error).__name__
-        return "" if error is True else self._tracer.privacy.text(_describe(error), attributes)
-
-    def _send(
-        self, kind: str, name: str, attributes: dict[str, Any], started_ns: int | None = None, error: str | None = None
-    ) -> None:
-        attributes["mast.run.id"] = self.id
-        attributes["mast.span.kind"] = kind
-        if self.framework:
-            attributes["mast.framework"] = self.framework
-        if self.session:
-            attributes["gen_ai.conversation.id"] = _name(self.session)
-        if kind in ("message", "tool") and (branch := current_branch.get().number):
-            attributes["mast.branch"] = branch
-        if self._tracer.privacy.fingerprint:
-            attributes["mast.content"] = "fingerprint"
-        root = self.identity
-        ids = (root.span_id, root.parent_id) if kind == "run" else (_span_id(), root.span_id)
-        with self._lock:
-            # Steps are ordered by end time, so it must rise even where the clock is coarse or set back.
-            now = self.latest_ns = max(time.time_ns(), self.latest_ns + 1000)
-        start = min(started_ns or now, now)
-        self._tracer.send(Span(root.resource, root.trace_id, *ids, name, start, now, attributes, error))
-
-
-def _describe(error: object) -> str:
-    return f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else as_text(error)
 
 
 def reason_for(error: BaseException | None) -> EndReason | None:
@@ -284,8 +167,12 @@ def reason_for(error: BaseException | None) -> EndReason | None:
         return "cancelled"
     if type(error).__name__.endswith(_REFUSAL_SUFFIX):
         return "cancelled"
-    return "limit" if type(error).__name__ in _LIMIT_ERRORS else "error"
+    is_limit = type(error).__name__ in _LIMIT_ERRORS or str(getattr(error, "subtype", "")).startswith(_LIMIT_SUBTYPE)
+    return "limit" if is_limit else "error"
 
+
+open_runs: dict[str, Run] = {}
+ended_runs: deque[Run] = deque(maxlen=1000)  # for `on_finding`: some findings, such as an early stop, follow the end
 
 current_run: ContextVar[Run | None] = ContextVar("mast_tracer.run", default=None)
 current_agent: ContextVar[str | None] = ContextVar("mast_tracer.agent", default=None)

@@ -8,7 +8,7 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 
 from mast_tracer import host_provider
-from mast_tracer.branches import MAIN_BRANCH, Seat, Seats, current_branch
+from mast_tracer.branches import MAIN_BRANCH, CopiesAtWork, WorkerCopy, current_branch
 from mast_tracer.findings import RunStopped, RunStoppedError
 from mast_tracer.losses import contained
 from mast_tracer.otlp import span_context
@@ -27,7 +27,7 @@ class Scope:
         self._outer_values: dict[ContextVar[Any], Any] = {}
         self._otel_context: otel_context.Context | None = None
         self._otel_token: Any = None
-        self._seat: tuple[Seats, Seat] | None = None
+        self._copy: tuple[CopiesAtWork, WorkerCopy] | None = None
 
     def set(self, variable: ContextVar[_Value], value: _Value) -> None:
         self._outer_values.setdefault(variable, variable.get())
@@ -50,9 +50,9 @@ class Scope:
         """Moves to a branch of its own if another copy of the worker is at work beside this one."""
         branch = current_branch.get()
         if worker not in branch.workers:
-            seat = run.seats.take(branch, worker)
-            self._seat = run.seats, seat
-            self.set(current_branch, branch.fork(worker, seat.copy))
+            copy = run.copies.take(branch, worker)
+            self._copy = run.copies, copy
+            self.set(current_branch, branch.fork(worker, copy.number))
 
     def resume(self) -> None:
         for variable, value in self._values.items():
@@ -74,9 +74,9 @@ class Scope:
         """Raises only where the guard stopped the run and the program swallowed or disguised that."""
         with contained:
             self.suspend()
-            if self._seat is not None:
-                (seats, seat), self._seat = self._seat, None
-                seats.leave(seat)
+            if self._copy is not None:
+                (copies, copy), self._copy = self._copy, None
+                copies.leave(copy)
             if self.owned_run is not None:
                 self.owned_run.end(error)
         run = self.guarded_run

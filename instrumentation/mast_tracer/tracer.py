@@ -1,46 +1,34 @@
-"""The one object that `init()` sets up: settings, exporter, guard and the open runs."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""The one object that `init()` sets up: the settings, and where spans go."""
 
 from opentelemetry.sdk.trace.export import SpanExporter
 
 from mast_tracer.config import Config
 from mast_tracer.content import Privacy
 from mast_tracer.export import Exporter
-from mast_tracer.guard import Guard
 from mast_tracer.losses import contained
 from mast_tracer.otlp import Span, to_sdk
 from mast_tracer.transport import Connection
 
-if TYPE_CHECKING:
-    from mast_tracer.runs import Run
+_GLANCE_SECONDS = 0.2
 
 
 class Tracer:
     def __init__(self, config: Config) -> None:
-        self.open_runs: dict[str, Run] = {}
         self.exporter = Exporter(Connection(config.endpoint, config.token))
-        self.guard: Guard | None = None
         self.diverted_to: SpanExporter | None = None
+        self.has_seen_run = False
+        self._is_fork = self._was_away = False
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         self.config = config
         self.privacy = Privacy(config.redact, config.fingerprint, config.fingerprint_key)
         self.exporter.connection = Connection(config.endpoint, config.token)
-        if self.guard is not None:
-            self.guard.close()
-        self.guard = Guard(config, self.open_runs, self.guard) if config.guarded else None
 
     def restart_in_child(self) -> None:
         """A fork copies no thread, and the buffered spans are the parent's to send."""
-        for run in self.open_runs.values():
-            run.renew_lock()
+        self._is_fork, self._was_away = True, self.exporter.is_away or not self.exporter.keeps_up
         self.exporter = Exporter(Connection(self.config.endpoint, self.config.token))
-        if self.guard is not None:
-            self.guard = Guard(self.config, self.open_runs, None)
 
     def send(self, span: Span) -> None:
         if self.diverted_to is not None:
@@ -63,9 +51,8 @@ class Tracer:
                 self.config.span_processor.force_flush(int(timeout * 1000))
 
     def close(self, timeout: float) -> None:
-        if self.guard is not None:
-            self.guard.close()
-        self.exporter.close(timeout)
+        """A fork is often one of many short jobs, so it does not wait for a collector that is away."""
+        self.exporter.close(min(timeout, _GLANCE_SECONDS) if self._was_away else timeout, retry=not self._is_fork)
         self._flush_copies(timeout)
 
 

@@ -13,7 +13,7 @@ import wrapt
 
 from mast_tracer import tracer
 from mast_tracer.losses import contained, losses
-from mast_tracer.patching import Hook, patch
+from mast_tracer.patching import Hook, Hooks, patch
 
 
 class Framework(NamedTuple):
@@ -21,7 +21,7 @@ class Framework(NamedTuple):
     distribution: str
     oldest: str
     too_new: str
-    beside: str = "sys"  # tells the framework from a module of the program that has the same common name
+    companion: str = "sys"  # tells the framework from a module of the program that has the same common name
 
 
 # By the module whose import shows that the program uses the framework.
@@ -30,33 +30,62 @@ FRAMEWORKS = {
     "ag2": Framework("ag2", "ag2", "1.2", "2"),
     "autogen_agentchat": Framework("agentchat", "autogen-agentchat", "0.7", "0.8"),
     "metagpt": Framework("metagpt", "metagpt", "0.8.2", "0.9"),
-    "workflow.graph": Framework("chatdev", "chatdev", "0.1", "0.2", beside="runtime.node.executor.agent_executor"),
+    "workflow.graph": Framework("chatdev", "chatdev", "0.1", "0.2", companion="runtime.node.executor.agent_executor"),
     "crewai": Framework("crewai", "crewai", "1.15", "2"),
     "langgraph.pregel": Framework("langgraph", "langgraph", "1.0", "2"),
-    "agents": Framework("openai_agents", "openai-agents", "0.28", "0.29", beside="agents.run"),
+    "agents": Framework("openai_agents", "openai-agents", "0.28", "0.29", companion="agents.run"),
+    "pydantic_ai": Framework("pydantic_ai", "pydantic-ai-slim", "2.82", "3"),
+    "smolagents": Framework("smolagents", "smolagents", "1.26", "2"),
+    "strands": Framework("strands", "strands-agents", "1.70", "2", companion="strands.agent.agent"),
+    "agent_framework": Framework("agent_framework", "agent-framework-core", "1.26", "2"),
+    "google.adk": Framework("google_adk", "google-adk", "2.17", "3"),
+    "claude_agent_sdk": Framework("claude_agent_sdk", "claude-agent-sdk", "0.2", "0.3"),
     "openai": Framework("openai_client", "openai", "1.0", "4"),
+    "anthropic": Framework("anthropic_client", "anthropic", "0.49", "3"),
+    "google.genai": Framework("google_genai", "google-genai", "1.20", "4"),
+    "litellm": Framework("litellm", "litellm", "1.0", "2"),
 }
+# Model clients and frameworks that have no hooks.
+UNHOOKED = (
+    "agno",
+    "cerebras.cloud.sdk",
+    "cohere",
+    "google.generativeai",
+    "groq",
+    "haystack",
+    "huggingface_hub.inference._client",
+    "llama_index.core",
+    "mistralai",
+    "ollama",
+    "semantic_kernel",
+    "together",
+    "vertexai.generative_models",
+    "xai_sdk",
+)
 
+_CLIENTS = ("openai_client", "anthropic_client", "google_genai")
 _awaited: set[tuple[str, str]] = set()
-
-
-class Hooks:
-    """The hooks of one framework, each declared with its targets as `module:Class.method`."""
-
-    def __init__(self) -> None:
-        self.by_target: dict[str, Hook] = {}
-
-    def on(self, *targets: str) -> Callable[[Hook], Hook]:
-        def declare(hook: Hook) -> Hook:
-            self.by_target.update(dict.fromkeys(targets, hook))
-            return hook
-
-        return declare
 
 
 def install() -> None:
     for module, framework in FRAMEWORKS.items():
         _when_imported(module, framework.hooks, functools.partial(_hook_framework, framework))
+    for module in UNHOOKED:
+        _when_imported(module, "warning", _warn_unhooked)
+
+
+def _is_covered() -> bool:
+    """A hooked framework imports clients for its own calls, which are traced whatever the client."""
+    return any(name in sys.modules and known.hooks not in _CLIENTS for name, known in FRAMEWORKS.items())
+
+
+def _warn_unhooked(module: ModuleType) -> None:
+    if not _is_covered() and not losses.is_guest:
+        name = module.__name__.partition("._")[0]
+        advice = (
+            "send its OpenTelemetry spans to the collector (docs/spans.md), or report them by hand (docs/tracer.md)"
+        )
+        losses.warn_once(name, f"{name} has no hooks, so its calls may go unseen: {advice}")
 
 
 def _when_imported(module: str, purpose: str, act: Callable[[ModuleType], None]) -> None:
@@ -74,7 +103,7 @@ def _when_imported(module: str, purpose: str, act: Callable[[ModuleType], None])
 
 
 def _hook_framework(framework: Framework, module: ModuleType) -> None:
-    if framework.beside not in sys.modules:
+    if framework.companion not in sys.modules:
         return
     try:
         version = importlib.metadata.version(framework.distribution)
@@ -102,6 +131,8 @@ def _release(version: str) -> tuple[int, ...]:
 
 
 def _warn_unsupported(framework: Framework, version: str) -> None:
+    if framework.hooks in _CLIENTS and _is_covered():
+        return
     losses.warn_once(
         framework.hooks,
         f"{framework.distribution} {version} is not a supported version (>={framework.oldest},<{framework.too_new}, "

@@ -5,22 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from mast_tracer import tracer
 from mast_tracer.content import as_text
-from mast_tracer.conversation import Recent
 from mast_tracer.findings import RunStoppedError
-from mast_tracer.frameworks import Hooks
-from mast_tracer.patching import Call, wrap
-from mast_tracer.runs import (
-    EndReason,
-    Run,
-    ToolRequest,
-    current_agent,
-    current_framework,
-    current_run,
-    framework_run,
-    open_run,
-)
+from mast_tracer.history import BoundedDict
+from mast_tracer.patching import HookedCall, Hooks, wrap
+from mast_tracer.recorder import ToolRequest
+from mast_tracer.runs import EndReason, Run, current_agent, current_framework, current_run, framework_run, open_run
 
 hooks = Hooks()
 _HUB = "ag2.network.hub.core:Hub"
@@ -34,7 +24,7 @@ def _parts_text(parts: Iterable[Any]) -> str:
     return "\n".join(as_text(getattr(part, "content", None) or getattr(part, "data", part)) for part in parts)
 
 
-def _turn(call: Call) -> Iterator[None]:
+def _turn(call: HookedCall) -> Iterator[None]:
     agent, context = call.instance.agent, call.arg(3, "context")
     question = _parts_text(getattr(call.arg(2, "event"), "parts", ()))
     run = call.enter_run("ag2", question, context.stream.id, worker=agent)
@@ -48,12 +38,12 @@ def _turn(call: Call) -> Iterator[None]:
     call.end_as(run, "answer")
 
 
-def _call_model(call: Call) -> Iterator[None]:
+def _call_model(call: HookedCall) -> Iterator[None]:
     run = call.take_turn()
     if run is None:
         return
     if any(type(event).__name__ == "ModelResponse" for event in call.arg(2, "events")):
-        run.saw_earlier_turns()
+        run.mark_resumed()
     call.enter_model_call()
     yield
     agent, response = call.instance.agent, call.result
@@ -68,7 +58,7 @@ def _call_model(call: Call) -> Iterator[None]:
         run.message(agent, response.content, to=_asker.get())
 
 
-def _execute_tool(call: Call) -> Iterator[None]:
+def _execute_tool(call: HookedCall) -> Iterator[None]:
     yield
     if (run := framework_run()) is not None:
         tool = call.arg(2, "event")
@@ -78,7 +68,7 @@ def _execute_tool(call: Call) -> Iterator[None]:
         run.tool(call.instance.agent, request, result, error=error, started_ns=call.started_ns)
 
 
-def _ask_human(call: Call) -> Iterator[None]:
+def _ask_human(call: HookedCall) -> Iterator[None]:
     yield
     if (run := framework_run()) is not None and call.error is None:
         run.message("user", call.result.content, to=call.instance.agent, role="user")
@@ -100,18 +90,17 @@ class _Middleware:
 
 
 @hooks.on("ag2.agent:Agent._turn_scope")
-def _add_middleware(call: Call) -> None:
+def _add_middleware(call: HookedCall) -> None:
     middleware = _Middleware(call.instance.name)
     call.kwargs["additional_middleware"] = (*call.kwargs.get("additional_middleware", ()), lambda *_: middleware)
 
 
 class _Channel:
     def __init__(self, hub: Any, task: str) -> None:
-        assert tracer.active is not None
         joined = open_run()
         self.hub = hub
         self.owns_run = joined is None
-        self.run = joined or Run(tracer.active, task, framework="ag2")
+        self.run = joined or Run(task, framework="ag2")
         self.run.framework = self.run.framework or "ag2"
         self.closing: asyncio.Future[object] | None = None
 
@@ -121,11 +110,11 @@ class _Channel:
             self.run.end()
 
 
-_channels: Recent[str, _Channel] = Recent()
+_channels: BoundedDict[str, _Channel] = BoundedDict()
 
 
 @hooks.on(f"{_HUB}._wal_append")
-def _post(call: Call) -> None:
+def _post(call: HookedCall) -> None:
     hub, envelope = call.instance, call.arg(1, "envelope")
     if envelope.event_type not in ("ag2.msg.text", "ag2.packet"):
         return
@@ -141,7 +130,7 @@ def _post(call: Call) -> None:
 
 
 @hooks.on("ag2.network.client.handlers:_process_substantive")
-def _answer_in_channel(call: Call) -> Iterator[None]:
+def _answer_in_channel(call: HookedCall) -> Iterator[None]:
     channel_id = call.arg(0, "envelope").channel_id
     channel = _channels.get(channel_id)
     if channel is None:  # the hub is in another process
@@ -156,7 +145,7 @@ def _answer_in_channel(call: Call) -> Iterator[None]:
 
 
 @hooks.on(f"{_HUB}._transition_channel")
-def _close_channel(call: Call) -> None:
+def _close_channel(call: HookedCall) -> None:
     channel = _channels.get(call.arg(1, "channel_id"))
     state, reason = call.arg(2, "new_state").name, call.arg(3, "reason")
     if channel is not None and state in ("CLOSED", "EXPIRED"):
@@ -164,7 +153,7 @@ def _close_channel(call: Call) -> None:
 
 
 @hooks.on(f"{_HUB}.close")
-def _close_hub(call: Call) -> None:
+def _close_hub(call: HookedCall) -> None:
     for channel_id, channel in list(_channels.items()):
         if channel.hub is call.instance:
             del _channels[channel_id]
@@ -175,7 +164,7 @@ def _close_hub(call: Call) -> None:
     "ag2.network.client.agent_client:AgentClient.wait_for_channel_event",
     "ag2.network.client.human_client:HumanClient.wait_for_channel_event",
 )
-def _wait_for_channel(call: Call) -> Iterator[None]:
+def _wait_for_channel(call: HookedCall) -> Iterator[None]:
     yield
     channel = _channels.get(call.kwargs["channel_id"])
     if channel is not None and channel.run.was_stopped and channel.run.stopped_by is not None:

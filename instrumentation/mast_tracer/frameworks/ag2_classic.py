@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mast_tracer.content import field_of
-from mast_tracer.frameworks import Hooks
 from mast_tracer.frameworks.chat_format import tokens, tool_requests
-from mast_tracer.patching import Call
+from mast_tracer.patching import HookedCall, Hooks
 from mast_tracer.propagation import carried
-from mast_tracer.runs import EndReason, Run, ToolRequest, current_agent, open_run
+from mast_tracer.recorder import ToolRequest
+from mast_tracer.runs import EndReason, Run, current_agent, open_run
 
 hooks = Hooks()
 _AGENT = "autogen.agentchat.conversable_agent:ConversableAgent"
@@ -36,33 +36,38 @@ def _open_chat() -> _Chat | None:
 
 
 @hooks.on(f"{_AGENT}.initiate_chat", f"{_AGENT}.a_initiate_chat")
-def _initiate_chat(call: Call) -> Iterator[None]:
+def _initiate_chat(call: HookedCall) -> Iterator[None]:
     if _choosing_speaker.get():
         return
     opening = call.arg(8, "message")
     task = field_of(opening, "content") if isinstance(opening, dict) else None if callable(opening) else opening
     chat = _Chat(call.enter_run("ag2", task), nested=_open_chat() is not None)
     if call.arg(2, "clear_history") is False and call.instance.chat_messages.get(call.arg(1, "recipient")):
-        chat.run.saw_earlier_turns()
+        chat.run.mark_resumed()
     call.set(_chat, chat)
     yield
     call.end_as(chat.run, chat.end_reason or "answer")
 
 
 @hooks.on(f"{_GROUP}._auto_select_speaker", f"{_GROUP}.a_auto_select_speaker")
-def _choose_speaker(call: Call) -> None:
+def _choose_speaker(call: HookedCall) -> None:
     """The manager's private chat about who speaks next is no part of the conversation."""
     call.set(_choosing_speaker, True)
 
 
 @hooks.on(f"{_AGENT}.generate_reply", f"{_AGENT}.a_generate_reply")
-def _take_turn(call: Call) -> None:
-    if not _choosing_speaker.get():
+def _take_turn(call: HookedCall) -> None:
+    if _choosing_speaker.get():
+        return
+    history = call.arg(1, "messages") or call.instance.chat_messages.get(call.arg(2, "sender")) or [{}]
+    if tool_requests(history[-1]):  # a history that ends in an unanswered call could not be carried on
+        call.set(current_agent, call.instance.name)
+    else:
         call.take_turn(call.instance.name)
 
 
 @hooks.on(f"{_AGENT}._process_received_message")
-def _receive(call: Call) -> None:
+def _receive(call: HookedCall) -> None:
     """Not `send`: a chat is a recursion through it, which our frames would bring to Python's limit sooner."""
     chat = _open_chat()
     if chat is None:
@@ -102,7 +107,7 @@ def _report_unexecuted_results(chat: _Chat, sender: Any, message: dict[str, Any]
 
 
 @hooks.on(f"{_AGENT}.execute_function", f"{_AGENT}.a_execute_function")
-def _execute_tool(call: Call) -> Iterator[None]:
+def _execute_tool(call: HookedCall) -> Iterator[None]:
     chat = _open_chat()
     if chat is None:
         return
@@ -121,7 +126,7 @@ def _execute_tool(call: Call) -> Iterator[None]:
 
 
 @hooks.on("autogen.oai.client:OpenAIWrapper.create")
-def _call_model(call: Call) -> Iterator[None]:
+def _call_model(call: HookedCall) -> Iterator[None]:
     run = call.enter_model_call()
     if run is None:
         return
@@ -134,7 +139,7 @@ def _call_model(call: Call) -> Iterator[None]:
 
 
 @hooks.on("autogen.events.agent_events:TerminationEvent.__init__")
-def _terminate(call: Call) -> None:
+def _terminate(call: HookedCall) -> None:
     """The first reason holds: those that follow only pass the end outwards."""
     chat = _open_chat()
     if chat is not None and chat.end_reason is None:

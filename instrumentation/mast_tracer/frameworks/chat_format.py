@@ -4,8 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from mast_tracer.content import field_of, message_text
-from mast_tracer.conversation import Turn
-from mast_tracer.runs import ToolRequest
+from mast_tracer.history import ChatMessage
+from mast_tracer.recorder import ToolRequest
+
+_CACHED_TOKENS = (
+    ("prompt_tokens_details", "cached_tokens"),
+    ("input_tokens_details", "cached_tokens"),
+    ("input_token_details", "cache_read"),
+)
 
 
 def tool_requests(message: object) -> tuple[ToolRequest, ...]:
@@ -20,16 +26,22 @@ def _tool_request(call: object) -> ToolRequest:
     return ToolRequest(field_of(call, "id"), field_of(function, "name"), arguments)
 
 
-def tokens(usage: object) -> tuple[Any, Any]:
-    """Input and output tokens, under the names of either API."""
+def tokens(usage: object) -> tuple[Any, Any, Any]:
+    """Input, output and cached input tokens, under the names of either API or of LangChain."""
+    details = (field_of(field_of(usage, group), name) for group, name in _CACHED_TOKENS)
+    cached = next(filter(None, details), None)
     if field_of(usage, "prompt_tokens") is not None:
-        return field_of(usage, "prompt_tokens"), field_of(usage, "completion_tokens")
-    return field_of(usage, "input_tokens"), field_of(usage, "output_tokens")
+        return field_of(usage, "prompt_tokens"), field_of(usage, "completion_tokens"), cached
+    sent = field_of(usage, "input_tokens")
+    if not cached and isinstance(sent, int):  # Anthropic counts the cache apart
+        cached = field_of(usage, "cache_read_input_tokens")
+        sent += (cached or 0) + (field_of(usage, "cache_creation_input_tokens") or 0)
+    return sent, field_of(usage, "output_tokens"), cached
 
 
-def chat_turn(message: object) -> Turn:
+def chat_message(message: object) -> ChatMessage:
     role = field_of(message, "role") or "assistant"
-    return Turn(
+    return ChatMessage(
         role={"developer": "system", "function": "tool"}.get(role, role),
         text=message_text(field_of(message, "content") or field_of(message, "refusal")),
         requests=tool_requests(message),
@@ -38,34 +50,39 @@ def chat_turn(message: object) -> Turn:
     )
 
 
-def chat_turns(messages: list[Any]) -> list[Turn]:
-    """A request's opening and its end. What lies between is history, which must cost no time."""
+def chat_messages(messages: list[Any]) -> list[ChatMessage]:
+    return [chat_message(message) for message in opening_and_end(messages)]
+
+
+def opening_and_end(messages: list[Any]) -> list[Any]:
+    """What lies between is history, which must cost no time."""
     first = next((n for n, message in enumerate(messages) if field_of(message, "role") == "user"), 0)
-    last = next((n for n in reversed(range(len(messages))) if field_of(messages[n], "role") == "assistant"), 0)
-    return [chat_turn(message) for message in (*messages[: first + 1], *messages[max(first + 1, last - 1) :])]
+    replies = (n for n in reversed(range(len(messages))) if field_of(messages[n], "role") in ("assistant", "model"))
+    return [*messages[: first + 1], *messages[max(first + 1, next(replies, 0) - 1) :]]
 
 
-def response_turns(items: str | Iterable[object] | None) -> list[Turn]:
+def response_messages(items: str | Iterable[object] | None) -> list[ChatMessage]:
     """The Responses API's items, with the pieces of one reply joined."""
     if isinstance(items, str):
-        return [Turn("user", items)]
-    turns: list[Turn] = []
-    for turn in filter(None, map(_item_turn, items or ())):
-        if turns and turns[-1].role == turn.role == "assistant":
-            earlier = turns.pop()
-            text = "\n".join(filter(None, (earlier.text, turn.text)))
-            turn = Turn("assistant", text, earlier.requests + turn.requests)
-        turns.append(turn)
-    return turns
+        return [ChatMessage("user", items)]
+    messages: list[ChatMessage] = []
+    for message in filter(None, map(_item_message, items or ())):
+        if messages and messages[-1].role == message.role == "assistant":
+            earlier = messages.pop()
+            text = "\n".join(filter(None, (earlier.text, message.text)))
+            message = ChatMessage("assistant", text, earlier.requests + message.requests)
+        messages.append(message)
+    return messages
 
 
-def _item_turn(item: object) -> Turn | None:
+def _item_message(item: object) -> ChatMessage | None:
     kind = field_of(item, "type") or "message"
     if kind == "message":
-        return chat_turn(item)
+        return chat_message(item)
     if kind in ("function_call", "custom_tool_call"):
         arguments = field_of(item, "arguments") or field_of(item, "input")
-        return Turn("assistant", "", (ToolRequest(field_of(item, "call_id"), field_of(item, "name"), arguments),))
+        request = ToolRequest(field_of(item, "call_id"), field_of(item, "name"), arguments)
+        return ChatMessage("assistant", "", (request,))
     if kind in ("function_call_output", "custom_tool_call_output"):
-        return Turn("tool", message_text(field_of(item, "output")), call_id=field_of(item, "call_id"))
+        return ChatMessage("tool", message_text(field_of(item, "output")), call_id=field_of(item, "call_id"))
     return None

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mast_tracer.frameworks import Hooks
-from mast_tracer.patching import Call
-from mast_tracer.runs import ToolRequest, framework_run
+from mast_tracer.patching import HookedCall, Hooks
+from mast_tracer.recorder import ToolRequest
+from mast_tracer.runs import framework_run
 
 hooks = Hooks()
 _GRAPH = "workflow.graph:GraphExecutor"
@@ -13,7 +13,7 @@ _AGENT = "runtime.node.executor.agent_executor:AgentNodeExecutor"
 _SPEAKERS = ("agent", "human", "python")
 
 
-class _Progress:
+class _RunState:
     model_failed = False  # in the latest turn: ChatDev turns that into a message and goes on
 
 
@@ -36,7 +36,7 @@ def _next_speakers(node: Any) -> str:
 
 
 @hooks.on(f"{_GRAPH}.run")
-def _run_graph(call: Call) -> Iterator[None]:
+def _run_graph(call: HookedCall) -> Iterator[None]:
     task = call.arg(1, "task_prompt")
     if not isinstance(task, str):
         task = "\n".join(message.text_content() for message in call.instance._normalize_task_input(task))
@@ -44,11 +44,11 @@ def _run_graph(call: Call) -> Iterator[None]:
     if call.guarded_run is run:
         run.assignment(task)
     yield
-    call.end_as(run, "error" if run.notes(_Progress).model_failed else "answer")
+    call.end_as(run, "error" if run.state(_RunState).model_failed else "answer")
 
 
 @hooks.on(f"{_GRAPH}._process_result")
-def _run_node(call: Call) -> Iterator[None]:
+def _run_node(call: HookedCall) -> Iterator[None]:
     node = call.arg(1, "node")
     run = call.take_turn(node.id)
     if run is None or node.node_type not in _SPEAKERS:
@@ -62,16 +62,16 @@ def _run_node(call: Call) -> Iterator[None]:
 
 
 @hooks.on(f"{_AGENT}._invoke_provider")
-def _call_model(call: Call) -> Iterator[None]:
+def _call_model(call: HookedCall) -> Iterator[None]:
     if (run := call.take_turn()) is not None:
         yield
-        run.notes(_Progress).model_failed = call.error is not None
+        run.state(_RunState).model_failed = call.error is not None
         if call.error is None and (message := call.result.message).tool_calls:
             run.message(call.arg(7, "node").id, message.text_content(), requests=_requests(message.tool_calls))
 
 
 @hooks.on(f"{_AGENT}._execute_tool_batch")
-def _execute_tools(call: Call) -> Iterator[None]:
+def _execute_tools(call: HookedCall) -> Iterator[None]:
     yield
     run = framework_run()
     if run is None or call.error is not None:

@@ -6,43 +6,43 @@ from contextvars import ContextVar
 from typing import Any
 
 from mast_tracer.content import field_of
-from mast_tracer.conversation import Recent
-from mast_tracer.frameworks import Hooks
 from mast_tracer.frameworks.chat_format import tokens
-from mast_tracer.patching import Call
+from mast_tracer.history import BoundedDict
+from mast_tracer.patching import HookedCall, Hooks
 from mast_tracer.propagation import carried
-from mast_tracer.runs import Run, ToolRequest, current_agent, framework_run, in_model_call
+from mast_tracer.recorder import ToolRequest
+from mast_tracer.runs import Run, current_agent, framework_run, in_model_call
 
 hooks = Hooks()
 _AGENT = "crewai.agent.core:Agent"
 _task: ContextVar[object] = carried("mast_tracer.crewai.task", None)
 
 
-class _Progress:
+class _RunState:
     def __init__(self) -> None:
-        self.assigned: Recent[object, None] = Recent()
+        self.assigned: BoundedDict[object, None] = BoundedDict()
         self.next_agent: dict[object, str] = {}
         self.forced_to_answer = False  # the latest agent ran out of iterations
 
 
-def _end(call: Call, run: Run) -> None:
-    call.end_as(run, "limit" if run.notes(_Progress).forced_to_answer else "answer")
+def _end(call: HookedCall, run: Run) -> None:
+    call.end_as(run, "limit" if run.state(_RunState).forced_to_answer else "answer")
 
 
 @hooks.on("crewai.crew:Crew._execute_tasks", "crewai.crew:Crew._aexecute_tasks")
-def _run_crew(call: Call) -> Iterator[None]:
+def _run_crew(call: HookedCall) -> Iterator[None]:
     """Inside `kickoff`, where the inputs are filled in and a streamed kickoff has found its thread."""
     tasks = call.arg(1, "tasks")
     run = call.enter_run("crewai", "\n".join(task.description.strip() for task in tasks))
     for task, following in itertools.pairwise(tasks):
         if following.agent is not None:
-            run.notes(_Progress).next_agent[task.id] = following.agent.role.strip()
+            run.state(_RunState).next_agent[task.id] = following.agent.role.strip()
     yield
     _end(call, run)
 
 
 @hooks.on(f"{_AGENT}.execute_task", f"{_AGENT}.aexecute_task")
-def _execute_task(call: Call) -> Iterator[None]:
+def _execute_task(call: HookedCall) -> Iterator[None]:
     task = call.arg(1, "task")
     if _task.get() is not task:  # else the agent is calling itself, to retry
         call.set(_task, task)
@@ -50,14 +50,14 @@ def _execute_task(call: Call) -> Iterator[None]:
 
 
 @hooks.on(f"{_AGENT}._execute_and_build_output", f"{_AGENT}._execute_and_build_output_async")
-def _run_lone_agent(call: Call) -> Iterator[None]:
+def _run_lone_agent(call: HookedCall) -> Iterator[None]:
     yield from _work(call, object(), call.arg(2, "inputs").get("input"))
 
 
-def _work(call: Call, task_id: object, description: str) -> Iterator[None]:
+def _work(call: HookedCall, task_id: object, description: str) -> Iterator[None]:
     agent, delegator = call.instance.role.strip(), current_agent.get()
     run = call.enter_run("crewai", description, worker=agent)
-    progress = run.notes(_Progress)
+    progress = run.state(_RunState)
     progress.forced_to_answer = False
     if task_id not in progress.assigned:  # a guardrail sends the same task back
         progress.assigned[task_id] = None
@@ -73,13 +73,13 @@ def _work(call: Call, task_id: object, description: str) -> Iterator[None]:
 
 
 @hooks.on("crewai.agents.agent_executor:handle_max_iterations_exceeded")
-def _force_answer(call: Call) -> None:
+def _force_answer(call: HookedCall) -> None:
     if (run := framework_run()) is not None:
-        run.notes(_Progress).forced_to_answer = True
+        run.state(_RunState).forced_to_answer = True
 
 
 @hooks.on("crewai.events.event_bus:CrewAIEventsBus.emit")
-def _emit(call: Call) -> None:
+def _emit(call: HookedCall) -> None:
     """Not a listener: the bus calls those on other threads, in no order."""
     run, agent = framework_run(), current_agent.get()
     if run is None or agent is None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
-from mast_tracer.frameworks import Hooks
 from mast_tracer.frameworks.chat_format import tokens
-from mast_tracer.patching import Call
+from mast_tracer.patching import HookedCall, Hooks
+from mast_tracer.recorder import ToolRequest
 from mast_tracer.runs import current_agent, framework_run, reason_for
 
 hooks = Hooks()
@@ -14,7 +15,7 @@ _ENVIRONMENT = "metagpt.environment.base_env:Environment"
 _usage: ContextVar[object] = ContextVar("mast_tracer.metagpt.usage", default=None)
 
 
-class _Progress:
+class _RunState:
     def __init__(self) -> None:
         self.unread_by: set[str] = set()
         self.swallowed: BaseException | None = None
@@ -29,37 +30,37 @@ def _content(message: Any) -> object:
 
 
 @hooks.on("metagpt.team:Team.run")
-def _run_team(call: Call) -> Iterator[None]:
+def _run_team(call: HookedCall) -> Iterator[None]:
     idea = call.arg(2, "idea")
     run = call.enter_run("metagpt", idea or call.instance.idea)
     if not idea:  # `run_project` published it before the run began
         run.assignment(call.instance.idea)
-    progress = run.notes(_Progress)
+    progress = run.state(_RunState)
     yield
     call.end_as(run, reason_for(progress.swallowed) or ("limit" if progress.unread_by else "answer"))
 
 
 @hooks.on(f"{_ENVIRONMENT}.run")
-def _run_round(call: Call) -> Iterator[None]:
+def _run_round(call: HookedCall) -> Iterator[None]:
     run = call.enter_run("metagpt", None)
     yield
-    run.notes(_Progress).swallowed = call.error  # the team logs it and returns
+    run.state(_RunState).swallowed = call.error  # the team logs it and returns
 
 
 @hooks.on("metagpt.team:Team._check_balance")
-def _check_budget(call: Call) -> Iterator[None]:
+def _check_budget(call: HookedCall) -> Iterator[None]:
     yield
     if (run := framework_run()) is not None:
-        run.notes(_Progress).swallowed = call.error
+        run.state(_RunState).swallowed = call.error
 
 
 @hooks.on("metagpt.roles.role:Role.run")
-def _run_role(call: Call) -> Iterator[None]:
+def _run_role(call: HookedCall) -> Iterator[None]:
     role, question = call.instance, _content(call.arg(1, "with_message"))
     name = _name(role)
     run = call.enter_run("metagpt", question)
     run.assignment(question, to=name)
-    run.notes(_Progress).unread_by.discard(name)
+    run.state(_RunState).unread_by.discard(name)
     call.set(current_agent, name)
     yield
     if call.result is not None and role.rc.env is None:
@@ -68,13 +69,13 @@ def _run_role(call: Call) -> Iterator[None]:
 
 
 @hooks.on("metagpt.roles.role:Role.react")
-def _react(call: Call) -> None:
+def _react(call: HookedCall) -> None:
     if (run := call.take_turn()) is not None:
         run.role_prompt(_name(call.instance), call.instance._get_prefix())
 
 
 @hooks.on("metagpt.provider.base_llm:BaseLLM.aask")
-def _ask_model(call: Call) -> Iterator[None]:
+def _ask_model(call: HookedCall) -> Iterator[None]:
     if (run := call.enter_model_call()) is not None:
         run.checkpoint()  # it insists, since actions retry any `Exception` for a minute
         call.set(_usage, None)
@@ -84,13 +85,13 @@ def _ask_model(call: Call) -> Iterator[None]:
 
 
 @hooks.on("metagpt.provider.base_llm:BaseLLM._update_costs")
-def _count_tokens(call: Call) -> None:
+def _count_tokens(call: HookedCall) -> None:
     """The provider's figures or, for a stream that has none, MetaGPT's estimate."""
     _usage.set(call.arg(1, "usage"))
 
 
 @hooks.on(f"{_ENVIRONMENT}.publish_message")
-def _publish(call: Call) -> None:
+def _publish(call: HookedCall) -> None:
     run, message = framework_run(), call.arg(1, "message")
     if run is None:
         return
@@ -103,5 +104,15 @@ def _publish(call: Call) -> None:
     ]
     sender = current_agent.get()
     readers = [reader for reader in readers if reader != sender]
-    run.notes(_Progress).unread_by.update(readers)
+    run.state(_RunState).unread_by.update(readers)
     run.message(sender or "user", _content(message), to=", ".join(readers), role="assistant" if sender else "user")
+
+
+@hooks.on("metagpt.utils.file_repository:FileRepository.save")
+def _save_file(call: HookedCall) -> Iterator[None]:
+    """The stock roles write their work to files, and publish only the names."""
+    yield
+    if (run := framework_run()) is not None and (agent := current_agent.get()):
+        path = Path(call.instance.root_path, call.arg(1, "filename"))
+        request = ToolRequest(None, "write_file", {"path": str(path), "content": call.arg(2, "content")})
+        run.tool(agent, request, None if call.error else f"Saved {path}", error=call.error, started_ns=call.started_ns)

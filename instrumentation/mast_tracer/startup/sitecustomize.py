@@ -20,10 +20,12 @@ def _trace() -> None:
     is_first = os.environ.pop("_MAST_TRACE_FIRST", None)
     try:
         import mast_tracer.lifecycle
+        import mast_tracer.losses
     except ImportError as error:
         if is_first:
             print(f"mast-trace: {sys.executable} runs untraced; install mast-tracer there ({error})", file=sys.stderr)
         return
+    mast_tracer.losses.losses.is_guest = not is_first
     mast_tracer.init()
     if task := os.environ.pop("MAST_TRACE_TASK", None):
         mast_tracer.lifecycle.run_until_exit(task)
