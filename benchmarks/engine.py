@@ -8,7 +8,7 @@ import random
 import sys
 import time
 
-from mast_monitor.engine import Engine
+from mast_monitor.engine.analysis import Engine
 from mast_monitor.steps import Message, Run, ToolCall, Transcript
 
 

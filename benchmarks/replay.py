@@ -16,9 +16,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mast_monitor.assembly.to_spans import to_spans
-from mast_monitor.otlp.encode import traces_request
-from mast_monitor.readers.transcript import messages_of
+from mast_monitor.inputs.assembly.to_spans import to_spans
+from mast_monitor.inputs.otlp.encode import traces_request
+from mast_monitor.inputs.readers.transcript import messages_of
 from mast_monitor.steps import Run, Transcript
 
 CHANCE = random.Random(0)
@@ -53,7 +53,7 @@ def transcripts(size: int) -> Iterator[bytes]:
 
 def replay(path: Path | str, piped: Iterable[bytes] = ()) -> tuple[float, float, int]:
     """Its CPU seconds, its peak memory in MB, and the number of results."""
-    command = [sys.executable, "-m", "mast_monitor.cli", "replay", str(path), "--json"]
+    command = [sys.executable, "-m", "mast_cli", "replay", str(path), "--json"]
     with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output) as child:
         assert child.stdin
         with child.stdin:

@@ -10,8 +10,8 @@ from pydantic_settings import SettingsError
 
 from dashboards.files import generated_files
 from dashboards.settings import DashboardSettings
-from mast_monitor.errors import UserError
-from mast_monitor.settings import CONFIG_VARIABLE, config_file
+from mast_monitor.common.errors import UserError
+from mast_monitor.common.settings import CONFIG_VARIABLE, config_file
 
 
 def generate(

@@ -35,7 +35,7 @@ class Alert:
             "summary": self.summary,
             "description": self.advice,
             "runs_url": settings.public_url + self.page,
-            "runbook_url": f"{settings.runbooks_url}#{self.name.lower()}",
+            "runbook_url": f"{settings.runbooks_url or settings.public_url + '/runbooks'}#{self.name.lower()}",
         }
 
 
@@ -63,6 +63,14 @@ def live_alerts(settings: DashboardSettings) -> list[Alert]:
             f"{_SERVICE} has its first {_MODE} in {usual}.",
             "Open the run to see the agent, the step and the remedy.",
             _BY_MODE,
+        ),
+        Alert(
+            "MastProblemRegressed",
+            "warning",
+            f"{stored('mast_problems_regressed', 'service')} > 0",
+            f"A resolved problem of {_SERVICE} has come back.",
+            "Open the problem to see which runs and versions have it again.",
+            "/problems?service={{ $labels.service | urlquery }}&state=regressed",
         ),
         Alert(
             "MastRunHanging",

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from mast_collector.notify.alert_gauges import RECENT_ALARM_SECONDS
-from mast_monitor.settings import Settings
+from mast_monitor.common.settings import Settings
 
 Seconds = Annotated[int, Field(gt=0)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -23,7 +23,9 @@ Address = Annotated[str, AfterValidator(_address)]
 
 class DashboardSettings(Settings):
     public_url: Address = Field("http://localhost:4318", description="Where people reach the pages.")
-    runbooks_url: str = Field("dashboards/runbooks.md", description="Where people read the runbooks.")
+    runbooks_url: str | None = Field(
+        None, description="Your own runbooks, in place of those that the collector serves."
+    )
     prometheus_url: Address = Field("http://prometheus:9090", description="Where Grafana reaches Prometheus.")
     prometheus_job: str = Field("mast-monitor", description="The name of the job that scrapes the collectors.")
     grafana_datasource_uid: str = Field(

@@ -1,6 +1,7 @@
 # Sends mast-monitor a copy of the traces that an OpenTelemetry Collector already receives.
 # Pass it after your own configuration, which it extends and which must define the `otlp` receiver:
 #   otelcol --config config.yml --config otel-collector.yml
+# Before version 0.144, write the exporter's name without its underscore.
 processors:
   # Pipelines of their own, with no sampling and a short batch: a loop shows only if all its spans arrive, and soon.
   batch/mast:
@@ -9,7 +10,7 @@ processors:
     send_batch_max_size: 256
 
 exporters:
-  otlphttp/mast:
+  otlp_http/mast:
     endpoint: ${env:MAST_ENDPOINT}
     headers:
       Authorization: Bearer ${env:MAST_INGEST_TOKEN}
@@ -19,9 +20,9 @@ service:
     traces/mast:
       receivers: [otlp]
       processors: [batch/mast]
-      exporters: [otlphttp/mast]
+      exporters: [otlp_http/mast]
     # Only needed for instrumentations that send GenAI content as log records.
     logs/mast:
       receivers: [otlp]
       processors: [batch/mast]
-      exporters: [otlphttp/mast]
+      exporters: [otlp_http/mast]

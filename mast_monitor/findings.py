@@ -1,95 +1,157 @@
-"""Turns detectors' signals into a run's findings: one for each failure, growing as it goes on."""
+"""A run's result, as `replay --json` prints it and the API serves it. Fields are only ever added."""
 
-import hashlib
-from collections.abc import Sequence
+from typing import Literal
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from mast_monitor.detectors.base import QUOTE_LENGTH, Detector, Signal
-from mast_monitor.results import SEVERITIES, Evidence, Finding
-from mast_monitor.steps import Run, Step
-from mast_monitor.taxonomy import CAUSES, MODES
-from mast_monitor.times import rfc3339
+from mast_monitor.steps import EndReason
 
-MAX_PER_MODE = 10
-MAX_EVIDENCE = 8
-MAX_REPEATS = 200
-_MAX_SUMMARY = 400
+Severity = Literal["info", "warning", "critical"]
+Status = Literal["running", "finished", "abandoned"]
+Source = Literal["detector", "judge"]
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 
 
-def _digest(*parts: str) -> str:
-    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+class Evidence(Struct, frozen=True, kw_only=True):
+    step: int
+    span_id: str | None = None
+    quote: str
 
 
-class Findings:
-    """A finding is replaced when it grows, never changed, so a result that was handed out stays as it was."""
+class EarlierStep(Evidence, frozen=True, kw_only=True):
+    """In an earlier turn of the run's session."""
 
-    def __init__(self, run: Run) -> None:
-        self.by_id: dict[str, Finding] = {}
-        self.has_alarm = False
-        self._run = run
-
-    def record(self, detector: Detector, signal: Signal, now: Step) -> Finding | None:
-        """The finding that the signal raised or grew, or None past the limit for its mode."""
-        identity = _digest(self._run.id, detector.name, signal.key)
-        same_mode = [finding for finding in self.by_id.values() if finding.mode == detector.mode]
-        known = self.by_id.get(identity) or next((each for each in same_mode if _is_same_loop(each, signal)), None)
-        if known:
-            finding = _grown(known, detector, signal, now)
-        elif len(same_mode) < MAX_PER_MODE:
-            finding = self._raised(identity, detector, signal, now)
-        else:
-            return None
-        self.by_id[finding.id] = finding
-        self.has_alarm = self.has_alarm or finding.is_alarm
-        return finding
-
-    def _raised(self, identity: str, detector: Detector, signal: Signal, now: Step) -> Finding:
-        mode = MODES[detector.mode]
-        causes = [each for each in self.by_id.values() if each.mode in CAUSES.get(mode.code, ())]
-        cause = max(causes, key=lambda each: (each.is_alarm, each.raised_at, each.step), default=None)
-        return Finding(
-            id=identity,
-            mode=mode.code,
-            name=mode.name,
-            severity=SEVERITIES[SEVERITIES.index(signal.severity)],
-            source="detector",
-            detector=detector.name,
-            agent=signal.agent,
-            step=signal.step,
-            raised_at=now.index,
-            summary=signal.summary[:_MAX_SUMMARY],
-            remedy=detector.remedy or mode.tactical_remedy,
-            evidence=_bounded(signal.evidence, now.index),
-            signature=_digest(detector.name, signal.pattern),
-            repeats=list(signal.repeats[:MAX_REPEATS]),
-            follows=cause.id if cause else None,
-            time=rfc3339(now.time_ns),
-        )
+    run_id: str
+    agent: str
 
 
-def _is_same_loop(finding: Finding, signal: Signal) -> bool:
-    """Repeats that interleave are one loop, whichever detector sees them."""
-    return bool(finding.repeats and signal.repeats) and signal.repeats[0] <= finding.repeats[-1]
+class Continuation(Struct, frozen=True):
+    """A failure that was raised in an earlier turn, and goes on in this one."""
+
+    run_id: str
+    finding_id: str
+    later_turns: int  # with this one
 
 
-def _grown(finding: Finding, detector: Detector, signal: Signal, now: Step) -> Finding:
-    is_worse = SEVERITIES.index(signal.severity) > SEVERITIES.index(finding.severity)
-    repeats = sorted({*finding.repeats, *signal.repeats})
-    if len(repeats) > MAX_REPEATS:
-        del repeats[MAX_REPEATS // 2 : -MAX_REPEATS // 2]
-    if is_worse and not finding.is_alarm:
-        # The alarm is known only now, and stands on this signal's evidence.
-        evidence, time = _bounded(signal.evidence, now.index), rfc3339(now.time_ns)
-        finding = replace(finding, raised_at=now.index, time=time, evidence=evidence, agent=signal.agent)
-        finding = replace(finding, step=signal.step, summary=signal.summary[:_MAX_SUMMARY])
-    if signal.repeats and (detector.name, signal.agent) == (finding.detector, finding.agent):
-        finding = replace(finding, summary=signal.summary[:_MAX_SUMMARY])
-    return replace(finding, severity=signal.severity if is_worse else finding.severity, repeats=repeats)
+class Opinion(Struct, frozen=True, kw_only=True):
+    """The judge's answer about one suspicion."""
+
+    confirmed: bool
+    reason: str
+    model: str
+
+    @property
+    def outcome(self) -> str:
+        return "confirmed" if self.confirmed else "dismissed"
 
 
-def _bounded(evidence: Sequence[Evidence], now: int) -> list[Evidence]:
-    pieces = sorted({piece: None for piece in evidence if 0 <= piece.step <= now}, key=lambda piece: piece.step)
-    if len(pieces) > MAX_EVIDENCE:
-        del pieces[MAX_EVIDENCE // 2 : -MAX_EVIDENCE // 2]
-    return [replace(piece, quote=piece.quote[:QUOTE_LENGTH]) for piece in pieces]
+class Finding(Struct, kw_only=True):
+    id: str
+    mode: str
+    name: str
+    severity: Severity
+    source: Source
+    detector: str
+    agent: str
+    step: int
+    raised_at: int
+    summary: str
+    remedy: str
+    evidence: list[Evidence]
+    signature: str = ""  # the same for like failures in different runs
+    repeats: list[int] = []  # the steps that a loop consists of
+    follows: str | None = None  # the id of the finding that led to this one
+    code: str | None = None  # of a learned taxonomy
+    time: str | None = None  # of the step `raised_at`, RFC 3339
+    opinion: Opinion | None = None
+    earlier_evidence: list[EarlierStep] = []
+    later_turns: int = 0  # of its session, in which the failure went on
+
+    def goes_on_after(self, step: int) -> bool:
+        return max([self.step, *self.repeats[-1:]]) > step
+
+    @property
+    def is_alarm(self) -> bool:
+        return self.severity != "info"
+
+
+class Suspect(Struct, kw_only=True):
+    agent: str
+    step: int
+    reasons: list[str] = []
+
+
+class Blame(Suspect, kw_only=True):
+    runners_up: list[Suspect] = []
+    has_evidence: bool = False  # a finding, an error or a stall supports it; else it is a guess from the step's place
+
+
+class BlindSpot(Struct, frozen=True, kw_only=True):
+    """Content that did not arrive, the detectors that need it, and the setting that would send it."""
+
+    missing: str
+    detectors: tuple[str, ...]
+    fix: str
+
+
+class Review(Struct, kw_only=True):
+    """What the LLM judge made of a run. With an `error` there is no verdict, which is not a clean run."""
+
+    model: str
+    error: str | None = None
+    succeeded: bool | None = None  # None: it could not tell, or the run was still open
+    summary: str = ""
+    mistake: Suspect | None = None  # the decisive one
+    modes: list[str] = []  # all that it flags, also those that are shown as a detector's finding
+    harmless: list[str] = []  # those of `modes` that cost nothing, and so raise no alarm
+    steps: int = 0  # how many of the run's steps it read
+    parts: int = 0
+    folded: int = 0  # steps that it saw as a reference to a like step
+    voided: int = 0  # verdicts dropped because the quote is not in the cited step
+    tokens: int = 0
+    chance: float | None = None  # with which the run was sampled
+
+
+class Nudge(Struct, kw_only=True):
+    """The tracer's guard told the agent of a finding."""
+
+    step: int
+    recovered: bool  # no alarm went on or began after it, and the run was not cut short
+
+
+class RunResult(Struct, kw_only=True):
+    run_id: str
+    session_id: str | None = None
+    user_id: str | None = None
+    tags: list[str] = []
+    service: str | None = None
+    version: str | None = None
+    framework: str | None = None
+    status: Status
+    started: str | None = None
+    ended: str | None = None
+    end_reason: EndReason | None = None
+    task: str | None = None
+    agents: list[str] = []
+    spans: int | None = None
+    steps: int = 0
+    tool_calls: int = 0
+    tokens: int = 0
+    tokens_after_alarm: int = 0
+    models: list[str] = []
+    cost: float | None = None  # in US dollars; None if a token's price is unknown
+    cost_after_alarm: float | None = None
+    dialects: list[str] = []
+    findings: list[Finding] = []
+    unchecked: list[BlindSpot] = []
+    blame: Blame | None = None
+    risk: float = 0.0
+    nudge: Nudge | None = None
+    judge: Review | None = None
+    earlier_steps: list[EarlierStep] = []  # the last few of its session, shortened
+    continues: list[Continuation] = []
+
+    @property
+    def alarms(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_alarm]

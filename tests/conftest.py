@@ -3,12 +3,20 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.paths import SHARED
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
 # The developer's own settings must not reach the tests, nor the programs that they start.
 for name in [name for name in os.environ if name.startswith(("MAST_", "OTEL_"))]:
     del os.environ[name]
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared") and not SHARED.is_dir():
+        pytest.fail(f"This test reads {SHARED}, which is missing.", pytrace=False)
 
 
 @pytest.fixture
@@ -17,6 +25,14 @@ def collector(tmp_path):
     from tests.support.collector import Collector
 
     with Collector(tmp_path / "data") as running:
+        yield running
+
+
+@pytest.fixture
+def inbox():
+    from tests.support.inbox import Inbox
+
+    with Inbox() as running:
         yield running
 
 

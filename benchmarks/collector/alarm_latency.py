@@ -13,9 +13,9 @@ from itertools import count
 from loads import CHANCE, Run, mixed_runs, request
 from servers import MB, Mast
 
-from mast_monitor.assembly.traced_run import TracedRun
-from mast_monitor.engine import Engine
-from mast_monitor.otlp.decode import decode_traces
+from mast_monitor.engine.analysis import Engine
+from mast_monitor.engine.traced_run import TracedRun
+from mast_monitor.inputs.otlp.decode import decode_traces
 
 CLIENTS, RUNS_PER_CLIENT, TURNS = 50, 8, 12
 SPANS_PER_REQUEST = 2 * RUNS_PER_CLIENT  # a turn of each of a client's runs

@@ -1,6 +1,6 @@
 """Spans a second, CPU time and memory of the collector and of Arize Phoenix, on one load, one after the other.
 
-    python benchmarks/collector/beside_phoenix.py TOOLS [PHOENIX_PYTHON]
+    python benchmarks/collector/beside_phoenix.py TOOLS [PHOENIX_PYTHON] [--earlier PYTHON]
 
 TOOLS is a folder with load.py (`requests(runs)`, `send(url, bodies)`) and phoenix_on_loopback.py (PORT DIR).
 """
@@ -47,6 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tools", type=Path)
     parser.add_argument("phoenix_python", nargs="?", help="a Python that has arize-phoenix")
+    parser.add_argument("--earlier", help="a Python that has an earlier mast-monitor, to measure too")
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--phoenix-runs", type=int, default=300, help="fewer, as it takes far longer")
     given = parser.parse_args()
@@ -56,6 +57,10 @@ def main() -> None:
     with Mast() as mast:
         ours = measure("mast-monitor", mast, load, given.runs, lambda _: mast.wait_until_finished(given.runs))
         assert mast.metric("mast_spans_total") == given.runs * load["SPANS_PER_RUN"]
+    if given.earlier:
+        with Mast(given.earlier) as earlier:
+            then = measure("earlier", earlier, load, given.runs, lambda _: earlier.wait_until_finished(given.runs))
+        print(f"{ours / then:.2f} times the earlier version's spans a second")
     if given.phoenix_python:
         with Phoenix(given.phoenix_python, given.tools / "phoenix_on_loopback.py") as phoenix:
 

@@ -51,20 +51,23 @@ def mixed_runs(turns: int, *, history: bool = False, count: int = 300) -> list[R
     return [agent_run(turns, loops=number % 5 == 0, history=history) for number in range(count)]
 
 
-def request(spans: Iterable[tuple[bytes, bytes]], service: str = "load") -> bytes:
+def request(spans: Iterable[tuple[bytes, bytes]], service: str = "load", version: str = "") -> bytes:
     """From pairs of a trace id and a span."""
-    resource = Resource(attributes=[KeyValue(key="service.name", value=AnyValue(string_value=service))])
+    about = {"service.name": service, "service.version": version}
+    resource = Resource(attributes=[KeyValue(key=k, value=AnyValue(string_value=v)) for k, v in about.items() if v])
     scope = b"".join([_field(2, _field(1, trace_id) + span) for trace_id, span in spans])
     return _field(1, _field(1, resource.SerializeToString()) + _field(2, scope))
 
 
-def interleaved(runs: Sequence[Run], count: int, open_runs: int = 100, per_request: int = 200) -> Iterator[bytes]:
+def interleaved(
+    runs: Sequence[Run], count: int, open_runs: int = 100, per_request: int = 200, version: str = ""
+) -> Iterator[bytes]:
     """Requests for `count` runs, of which `open_runs` go on side by side. The groups take turns among ten services."""
     for first in range(0, count, open_runs):
         group = [(os.urandom(16), runs[number % len(runs)]) for number in range(first, min(count, first + open_runs))]
         spans = ((trace_id, run[place]) for place in range(len(runs[0])) for trace_id, run in group)
         while some := list(islice(spans, per_request)):
-            yield request(some, f"service-{first // open_runs % 10}")
+            yield request(some, f"service-{first // open_runs % 10}", version)
 
 
 def _prose(words: int) -> str:

@@ -52,9 +52,16 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stop()
+        self._folder.cleanup()
+
+    def restart(self) -> None:
+        self._stop()
+        self.__enter__()
+
+    def _stop(self) -> None:
         self.process.terminate()
         self.process.wait()
-        self._folder.cleanup()
 
     def request(self, method: str, path: str, body: bytes | None = None, kind: str = "json") -> tuple[int, bytes]:
         """With a connection for each thread. `http.client` leaves more of the machine to the server than httpx."""
@@ -95,13 +102,14 @@ class Server:
 class Mast(Server):
     """`mast-monitor serve` as it comes: every detector, redaction, and a sync for each commit."""
 
-    def __init__(self, **settings: object) -> None:
+    def __init__(self, python: str = sys.executable, **settings: object) -> None:
         super().__init__()
+        self._python = python
         self._settings = {"port": self.port, "grpc_port": 0, "data_dir": self.folder} | settings
 
     def command(self) -> tuple[list[str], dict[str, str]]:
         variables = {f"MAST_{name.upper()}": str(value) for name, value in self._settings.items()}
-        return [str(Path(sys.executable).with_name("mast-monitor")), "serve"], variables
+        return [str(Path(self._python).with_name("mast-monitor")), "serve"], variables
 
     def send(self, body: bytes) -> None:
         while (reply := self.request("POST", "/v1/traces", body, "x-protobuf"))[0] == 503:

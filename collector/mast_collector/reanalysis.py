@@ -16,8 +16,7 @@ def save(settings: CollectorSettings, run_ids: Collection[str]) -> bool:
         mark_due(connection, run_ids)
     try:
         with claim_store(settings.model_copy(update={"nats_url": None})), closing(Collector(settings)) as collector:
-            while collector.analyser.sweep(0):
-                pass
+            collector.analyser.settle(0)
     except StoreInUseError:
         return False
     return True

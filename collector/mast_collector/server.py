@@ -16,12 +16,13 @@ from typing import Any
 import grpc
 import uvicorn
 
-from mast_collector.access.tokens import Right, Tokens
 from mast_collector.app import Collector
-from mast_collector.connections import LimitedProtocol
 from mast_collector.settings import CollectorSettings
-from mast_collector.store.claim import claim_store
-from mast_monitor.errors import UserError
+from mast_collector.store.claim import Claim, claim_store
+from mast_collector.store.repacking import repack
+from mast_collector.web.access.tokens import Right, Tokens
+from mast_collector.web.connections import LimitedProtocol
+from mast_monitor.common.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,8 @@ _M_ARENA_MAX = -8
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, collector: Collector, settings: CollectorSettings) -> None:
+    def __init__(self, collector: Collector, settings: CollectorSettings, claim: Claim) -> None:
+        self._claim = claim
         protocol: Any = partial(LimitedProtocol, settings, collector.count_refusal)
         config = uvicorn.Config(
             collector.app,
@@ -63,6 +65,9 @@ class _Server(uvicorn.Server):
         gc.set_threshold(20_000)  # a batch of spans is thousands of objects, and none is in a cycle
         log.info("Listening on %s://%s", "https" if self.config.is_ssl else "http", _address(host, port))
 
+    async def on_tick(self, counter: int) -> bool:
+        return self._claim.is_lost or await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self._grpc:
             await self._grpc.stop(_DRAIN_SECONDS)
@@ -91,8 +96,12 @@ def serve(settings: CollectorSettings) -> None:
     family, address = _resolve(settings)
     _check_closed(settings, address[0])
     _allow_files(2 * settings.max_connections + _OTHER_FILES)
-    with claim_store(settings), _listen(family, address) as listener:
-        _Server(Collector(settings), settings).run([listener])
+    with claim_store(settings) as claim, _listen(family, address) as listener:
+        collector = Collector(settings, claim.holder)
+        collector.database.despite_damage(partial(repack, collector.database, settings))
+        _Server(collector, settings, claim).run([listener])
+    if claim.is_lost:
+        raise UserError("another collector has taken this database over, so this one has stopped")
 
 
 def _check_tls(settings: CollectorSettings) -> None:

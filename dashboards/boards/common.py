@@ -5,7 +5,7 @@ import itertools
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as models
 
-from dashboards.boards.panels import Caption, Panel, Query, link, links_to_tagged, number
+from dashboards.boards.panels import Caption, Panel, Query, graph, link, links_to_tagged, number
 from dashboards.promql import constant, events, with_mode_name
 from dashboards.records import FLAGGED, MODE_RUNS, RUNS
 from dashboards.settings import DashboardSettings
@@ -16,6 +16,7 @@ _TAG = "mast-monitor"
 RANGE, WINDOW = "${__range_s}", "${window}"
 _WINDOWS = {"5m": "300", "15m": "900", "1h": "3600", "6h": "21600", "1d": "86400"}
 SHARE = "percentunit"
+_DOLLARS = "currencyUSD"
 MODE_LEGEND = "{{mode}} {{mode_name}}"
 
 
@@ -48,6 +49,31 @@ def headline(settings: DashboardSettings, where: str, runs_url: str) -> list[Pan
         number(
             Caption("Tokens after alarm", "Spent by closed runs after their first alarm."),
             events("mast_tokens_after_alarm_total", "", RANGE, where=where),
+        ),
+    ]
+
+
+def money(settings: DashboardSettings, where: str) -> list[Panel]:
+    def by_service(counter: str) -> Query:
+        return optional(events(counter, "service", WINDOW, where=where), "service", "no priced runs")
+
+    waste = f"topk(10, max by (service, mode, problem) (mast_problem_cost_after_alarm_dollars{{{where}}}))"
+    to_problem = ("Open the problem", settings.public_url + "/problems/{{problem}}")
+    return [
+        graph(
+            Caption("Cost", "Of the priced runs closed in each window.", _DOLLARS),
+            by_service("mast_cost_dollars_total"),
+            width=8,
+        ),
+        graph(
+            Caption("Waste", "What those runs spent after their first alarm.", _DOLLARS),
+            by_service("mast_cost_after_alarm_dollars_total"),
+            width=8,
+        ),
+        graph(
+            Caption("Waste by problem", "Over the day before each point.", _DOLLARS, to_problem),
+            optional(waste, "service", "no waste", legend="{{service}} {{mode}} {{problem}}"),
+            width=8,
         ),
     ]
 

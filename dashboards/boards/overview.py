@@ -12,6 +12,7 @@ from dashboards.boards.common import (
     flagged_share,
     headline,
     mode_share,
+    money,
     optional,
 )
 from dashboards.boards.panels import Caption, Query, graph, ranking
@@ -70,5 +71,6 @@ def overview(settings: DashboardSettings) -> dashboard.Dashboard:
                 width=8,
             ),
         ],
+        "Money": money(settings, ""),
     }
     return assemble(settings, "overview", "Fleet overview", rows)

@@ -15,6 +15,7 @@ from dashboards.boards.common import (
     flagged_share,
     headline,
     mode_share,
+    money,
     optional,
     quantiles,
 )
@@ -98,6 +99,7 @@ def service(settings: DashboardSettings) -> dashboard.Dashboard:
                 width=8,
             ),
         ],
+        "Money": money(settings, _SERVICE),
     }
     services = (
         dashboard.QueryVariable("service")

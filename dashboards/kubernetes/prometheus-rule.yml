@@ -19,7 +19,7 @@ spec:
         summary: A run of {{ $labels.service }} is looping.
         description: Open the run to see which agent repeats which step. Stop the run if it is still going.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&mode=1.3
-        runbook_url: dashboards/runbooks.md#mastrunlooping
+        runbook_url: http://localhost:4318/runbooks#mastrunlooping
     - alert: MastNewFailureMode
       expr: |-
         (max by (service, mode) (max_over_time(mast_last_alarm_timestamp_seconds{mode!="1.3"}[2m])) > time() - 600
@@ -31,7 +31,16 @@ spec:
         summary: '{{ $labels.service }} has its first {{ $labels.mode_name }} ({{ $labels.mode }}) in 1d.'
         description: Open the run to see the agent, the step and the remedy.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&mode={{ $labels.mode | urlquery }}
-        runbook_url: dashboards/runbooks.md#mastnewfailuremode
+        runbook_url: http://localhost:4318/runbooks#mastnewfailuremode
+    - alert: MastProblemRegressed
+      expr: max by (service) (max_over_time(mast_problems_regressed[2m])) > 0
+      labels:
+        severity: warning
+      annotations:
+        summary: A resolved problem of {{ $labels.service }} has come back.
+        description: Open the problem to see which runs and versions have it again.
+        runs_url: http://localhost:4318/problems?service={{ $labels.service | urlquery }}&state=regressed
+        runbook_url: http://localhost:4318/runbooks#mastproblemregressed
     - alert: MastRunHanging
       expr: |-
         max by (service) (max_over_time(mast_longest_run_silence_seconds[2m])) > 600
@@ -42,7 +51,7 @@ spec:
         summary: An open run of {{ $labels.service }} has been silent for {{ $value | humanizeDuration }}.
         description: Its last step shows what it waits for. Check that the process is alive.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&status=running
-        runbook_url: dashboards/runbooks.md#mastrunhanging
+        runbook_url: http://localhost:4318/runbooks#mastrunhanging
   - name: mast-trends
     interval: 1m
     rules:
@@ -216,7 +225,7 @@ spec:
         summary: '{{ $labels.mode_name }} ({{ $labels.mode }}) is in {{ $value | humanizePercentage }} of the runs of {{ $labels.service }}, well above its usual level.'
         description: 'Look for what changed: a prompt, a model, a tool or the kind of task.'
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&mode={{ $labels.mode | urlquery }}
-        runbook_url: dashboards/runbooks.md#mastmoderatehigh
+        runbook_url: http://localhost:4318/runbooks#mastmoderatehigh
     - alert: MastBudgetBurnFast
       expr: |-
         service:mast_flagged_share:1h > clamp_max(10 * service:mast_failure_budget:share, 0.9)
@@ -230,7 +239,7 @@ spec:
         summary: '{{ $value | humanizePercentage }} of the runs of {{ $labels.service }} failed in the last 1h, far over its budget.'
         description: Start with the problem that recurs most.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&flagged=1
-        runbook_url: dashboards/runbooks.md#mastbudgetburnfast
+        runbook_url: http://localhost:4318/runbooks#mastbudgetburnfast
     - alert: MastBudgetBurnSlow
       expr: |-
         service:mast_flagged_share:6h > clamp_max(3 * service:mast_failure_budget:share, 0.9)
@@ -244,7 +253,7 @@ spec:
         summary: '{{ $value | humanizePercentage }} of the runs of {{ $labels.service }} failed in the last 6h, far over its budget.'
         description: Start with the problem that recurs most.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&flagged=1
-        runbook_url: dashboards/runbooks.md#mastbudgetburnslow
+        runbook_url: http://localhost:4318/runbooks#mastbudgetburnslow
     - alert: MastVersionWorse
       expr: |-
         service_version:mast_flagged_share:new > on (service) group_left () (1.5 * service:mast_flagged_share:previous)
@@ -266,7 +275,7 @@ spec:
         summary: '{{ $value | humanizePercentage }} of the runs of {{ $labels.service }} {{ $labels.version }} fail, more than in the version before.'
         description: Pause the rollout or roll back, then compare the two versions' findings.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&version={{ $labels.version | urlquery }}&flagged=1
-        runbook_url: dashboards/runbooks.md#mastversionworse
+        runbook_url: http://localhost:4318/runbooks#mastversionworse
     - alert: MastRunsAbandoned
       expr: |-
         service:mast_abandoned_runs:recent / service:mast_runs:recent > 0.1
@@ -278,7 +287,7 @@ spec:
         summary: '{{ $value | humanizePercentage }} of the runs of {{ $labels.service }} were abandoned in the last 1h.'
         description: Their root spans never came. Look for killed processes and lost spans.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&status=abandoned
-        runbook_url: dashboards/runbooks.md#mastrunsabandoned
+        runbook_url: http://localhost:4318/runbooks#mastrunsabandoned
     - alert: MastServiceSilent
       expr: |-
         time() - max by (service) (max_over_time(mast_last_span_timestamp_seconds{service=~".+"}[2m])) > 900
@@ -290,7 +299,7 @@ spec:
         summary: '{{ $labels.service }} has sent no span for {{ $value | humanizeDuration }}.'
         description: Check that the service runs, and that its exporter reaches the collector.
         runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}
-        runbook_url: dashboards/runbooks.md#mastservicesilent
+        runbook_url: http://localhost:4318/runbooks#mastservicesilent
   - name: mast-collector
     rules:
     - alert: MastCollectorDown
@@ -302,7 +311,7 @@ spec:
         summary: 'No collector answers Prometheus: agent failures go unseen.'
         description: Check the process, then the scrape's address and token.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#mastcollectordown
+        runbook_url: http://localhost:4318/runbooks#mastcollectordown
     - alert: MastReplicaDown
       expr: count(up{job="mast-monitor"} == 0) and count(up{job="mast-monitor"} == 1)
       for: 3m
@@ -312,7 +321,7 @@ spec:
         summary: 'Collector replicas down: {{ $value }}.'
         description: The others carry the load. Prometheus' targets page names those that are down.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#mastreplicadown
+        runbook_url: http://localhost:4318/runbooks#mastreplicadown
     - alert: MastStoreDown
       expr: count(up{job="mast-monitor"} == 1) unless max(mast_store_up) == 1
       for: 3m
@@ -322,7 +331,7 @@ spec:
         summary: The collector can't read its store.
         description: Check the disk or the database. Senders retry only for a short while.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#maststoredown
+        runbook_url: http://localhost:4318/runbooks#maststoredown
     - alert: MastCollectorBehind
       expr: |-
         sum(mast_backlog_spans) > 10000
@@ -334,7 +343,7 @@ spec:
         summary: '{{ $value | humanize }} spans wait to be analysed, so alarms come late.'
         description: Check the collector's CPU and log.
         runs_url: http://localhost:4318/runs?status=running
-        runbook_url: dashboards/runbooks.md#mastcollectorbehind
+        runbook_url: http://localhost:4318/runbooks#mastcollectorbehind
     - alert: MastCollectorRefusing
       expr: |-
         sum by (reason) (
@@ -368,7 +377,7 @@ spec:
         summary: 'The collector keeps refusing spans: {{ $labels.reason }}.'
         description: Runs may be incomplete. The senders' logs have the full cause.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#mastcollectorrefusing
+        runbook_url: http://localhost:4318/runbooks#mastcollectorrefusing
     - alert: MastTracerDropping
       expr: |-
         sum by (reason) (
@@ -386,7 +395,7 @@ spec:
         summary: 'Tracers keep dropping spans: {{ $labels.reason }}.'
         description: Runs may be incomplete. The agents' logs name the cause.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#masttracerdropping
+        runbook_url: http://localhost:4318/runbooks#masttracerdropping
     - alert: MastAnalysisFailing
       expr: |-
         sum by () (
@@ -412,7 +421,7 @@ spec:
         summary: The analysis keeps raising errors, so failures may be missed.
         description: The collector's log names the detector and the run.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#mastanalysisfailing
+        runbook_url: http://localhost:4318/runbooks#mastanalysisfailing
     - alert: MastOutboxStuck
       expr: max by (channel) (mast_outbox_overdue_seconds) > 0
       for: 10m
@@ -422,7 +431,7 @@ spec:
         summary: Findings for the {{ $labels.channel }} endpoint are {{ $value | humanizeDuration }} late.
         description: The collector's log has the endpoint's answer.
         runs_url: http://localhost:4318/runs?flagged=1
-        runbook_url: dashboards/runbooks.md#mastoutboxstuck
+        runbook_url: http://localhost:4318/runbooks#mastoutboxstuck
     - alert: MastJudgeFailing
       expr: |-
         sum by () (
@@ -448,4 +457,4 @@ spec:
         summary: The judge's model gives only faults.
         description: Check the endpoint, the key and the model's name. Detectors are not affected.
         runs_url: http://localhost:4318/runs
-        runbook_url: dashboards/runbooks.md#mastjudgefailing
+        runbook_url: http://localhost:4318/runbooks#mastjudgefailing

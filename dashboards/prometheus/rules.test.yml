@@ -19,7 +19,7 @@ tests:
               summary: A run of new shop is looping.
               description: Open the run to see which agent repeats which step. Stop the run if it is still going.
               runs_url: http://localhost:4318/runs?service=new+shop&mode=1.3
-              runbook_url: dashboards/runbooks.md#mastrunlooping
+              runbook_url: http://localhost:4318/runbooks#mastrunlooping
       - {eval_time: 16m, alertname: MastRunLooping, exp_alerts: []}
       - {eval_time: 5m, alertname: MastNewFailureMode, exp_alerts: []}  # one alert for a loop is enough
 
@@ -37,7 +37,7 @@ tests:
               summary: A run of shop is looping.
               description: Open the run to see which agent repeats which step. Stop the run if it is still going.
               runs_url: http://localhost:4318/runs?service=shop&mode=1.3
-              runbook_url: dashboards/runbooks.md#mastrunlooping
+              runbook_url: http://localhost:4318/runbooks#mastrunlooping
       - {eval_time: 45m, alertname: MastRunLooping, exp_alerts: []}
 
   - name: The first alarm of a mode fires, and the next one that day does not
@@ -54,8 +54,26 @@ tests:
               summary: shop has its first Premature termination (3.1) in 1d.
               description: Open the run to see the agent, the step and the remedy.
               runs_url: http://localhost:4318/runs?service=shop&mode=3.1
-              runbook_url: dashboards/runbooks.md#mastnewfailuremode
+              runbook_url: http://localhost:4318/runbooks#mastnewfailuremode
       - {eval_time: 41m, alertname: MastNewFailureMode, exp_alerts: []}
+
+  - name: A resolved problem comes back, and is resolved again
+    interval: 1m
+    input_series:
+      - {series: 'mast_problems_regressed{service="shop"}', values: 0x4 1x9 0x15}
+      - {series: 'mast_problems_regressed{service="calm"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MastProblemRegressed, exp_alerts: []}
+      - eval_time: 6m
+        alertname: MastProblemRegressed
+        exp_alerts:
+          - exp_labels: {severity: warning, service: shop}
+            exp_annotations:
+              summary: A resolved problem of shop has come back.
+              description: Open the problem to see which runs and versions have it again.
+              runs_url: http://localhost:4318/problems?service=shop&state=regressed
+              runbook_url: http://localhost:4318/runbooks#mastproblemregressed
+      - {eval_time: 18m, alertname: MastProblemRegressed, exp_alerts: []}
 
   - name: A run hangs
     interval: 1m
@@ -73,7 +91,7 @@ tests:
               summary: An open run of shop has been silent for 12m 0s.
               description: Its last step shows what it waits for. Check that the process is alive.
               runs_url: http://localhost:4318/runs?service=shop&status=running
-              runbook_url: dashboards/runbooks.md#mastrunhanging
+              runbook_url: http://localhost:4318/runbooks#mastrunhanging
       - {eval_time: 18m, alertname: MastRunHanging, exp_alerts: []}
 
   - name: A mode rises from 2% to 20%, over two replicas
@@ -96,7 +114,7 @@ tests:
               summary: Premature termination (3.1) is in 20% of the runs of shop, well above its usual level.
               description: "Look for what changed: a prompt, a model, a tool or the kind of task."
               runs_url: http://localhost:4318/runs?service=shop&mode=3.1
-              runbook_url: dashboards/runbooks.md#mastmoderatehigh
+              runbook_url: http://localhost:4318/runbooks#mastmoderatehigh
 
   - name: A mode that a service never had comes all at once, in a series that is born at 12
     interval: 1m
@@ -115,7 +133,7 @@ tests:
               summary: Premature termination (3.1) is in 20% of the runs of shop, well above its usual level.
               description: "Look for what changed: a prompt, a model, a tool or the kind of task."
               runs_url: http://localhost:4318/runs?service=shop&mode=3.1
-              runbook_url: dashboards/runbooks.md#mastmoderatehigh
+              runbook_url: http://localhost:4318/runbooks#mastmoderatehigh
 
   - name: A level that is high but usual, chance among few runs, and a service with no past are no rise
     interval: 1m
@@ -156,7 +174,7 @@ tests:
               summary: 60% of the runs of shop failed in the last 1h, far over its budget.
               description: Start with the problem that recurs most.
               runs_url: http://localhost:4318/runs?service=shop&flagged=1
-              runbook_url: dashboards/runbooks.md#mastbudgetburnfast
+              runbook_url: http://localhost:4318/runbooks#mastbudgetburnfast
       - {eval_time: 95m, alertname: MastBudgetBurnFast, exp_alerts: []}  # the short window has recovered
 
   - name: Two runs in ten fail, which burns slowly
@@ -175,7 +193,7 @@ tests:
               summary: 20% of the runs of shop failed in the last 6h, far over its budget.
               description: Start with the problem that recurs most.
               runs_url: http://localhost:4318/runs?service=shop&flagged=1
-              runbook_url: dashboards/runbooks.md#mastbudgetburnslow
+              runbook_url: http://localhost:4318/runbooks#mastbudgetburnslow
       - {eval_time: 400m, alertname: MastBudgetBurnFast, exp_alerts: []}
 
   - name: A service within its budget, and one with only a few runs, burn nothing
@@ -219,7 +237,7 @@ tests:
               summary: 30% of the runs of shop 2 fail, more than in the version before.
               description: Pause the rollout or roll back, then compare the two versions' findings.
               runs_url: http://localhost:4318/runs?service=shop&version=2&flagged=1
-              runbook_url: dashboards/runbooks.md#mastversionworse
+              runbook_url: http://localhost:4318/runbooks#mastversionworse
       - {eval_time: 200m, alertname: MastVersionWorse, exp_alerts: []}
 
   - name: A new version is better than the last, whose series a restart happens to create later
@@ -261,7 +279,7 @@ tests:
               summary: 20% of the runs of shop were abandoned in the last 1h.
               description: Their root spans never came. Look for killed processes and lost spans.
               runs_url: http://localhost:4318/runs?service=shop&status=abandoned
-              runbook_url: dashboards/runbooks.md#mastrunsabandoned
+              runbook_url: http://localhost:4318/runbooks#mastrunsabandoned
 
   - name: A steady service goes silent, while a batch job is merely done
     interval: 1m
@@ -279,7 +297,7 @@ tests:
               summary: shop has sent no span for 20m 0s.
               description: Check that the service runs, and that its exporter reaches the collector.
               runs_url: http://localhost:4318/runs?service=shop
-              runbook_url: dashboards/runbooks.md#mastservicesilent
+              runbook_url: http://localhost:4318/runbooks#mastservicesilent
       - eval_time: 5h
         alertname: MastServiceSilent
         exp_alerts:
@@ -288,7 +306,7 @@ tests:
               summary: shop has sent no span for 2h 0m 0s.
               description: Check that the service runs, and that its exporter reaches the collector.
               runs_url: http://localhost:4318/runs?service=shop
-              runbook_url: dashboards/runbooks.md#mastservicesilent
+              runbook_url: http://localhost:4318/runbooks#mastservicesilent
 
   - name: The only collector goes down
     interval: 1m
@@ -305,7 +323,7 @@ tests:
               summary: "No collector answers Prometheus: agent failures go unseen."
               description: Check the process, then the scrape's address and token.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastcollectordown
+              runbook_url: http://localhost:4318/runbooks#mastcollectordown
       - {eval_time: 10m, alertname: MastReplicaDown, exp_alerts: []}
       - {eval_time: 10m, alertname: MastStoreDown, exp_alerts: []}
 
@@ -322,7 +340,7 @@ tests:
               summary: "No collector answers Prometheus: agent failures go unseen."
               description: Check the process, then the scrape's address and token.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastcollectordown
+              runbook_url: http://localhost:4318/runbooks#mastcollectordown
 
   - name: One replica of two goes down, and the other takes the lead
     interval: 1m
@@ -340,7 +358,7 @@ tests:
               summary: "Collector replicas down: 1."
               description: The others carry the load. Prometheus' targets page names those that are down.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastreplicadown
+              runbook_url: http://localhost:4318/runbooks#mastreplicadown
       - {eval_time: 10m, alertname: MastCollectorDown, exp_alerts: []}
       - {eval_time: 10m, alertname: MastStoreDown, exp_alerts: []}
 
@@ -359,7 +377,7 @@ tests:
               summary: The collector can't read its store.
               description: Check the disk or the database. Senders retry only for a short while.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#maststoredown
+              runbook_url: http://localhost:4318/runbooks#maststoredown
 
   - name: The backlog spikes, and later stays high
     interval: 1m
@@ -376,7 +394,7 @@ tests:
               summary: 15k spans wait to be analysed, so alarms come late.
               description: Check the collector's CPU and log.
               runs_url: http://localhost:4318/runs?status=running
-              runbook_url: dashboards/runbooks.md#mastcollectorbehind
+              runbook_url: http://localhost:4318/runbooks#mastcollectorbehind
 
   - name: The backlog is small, but the analysis stands still
     interval: 1m
@@ -392,7 +410,7 @@ tests:
               summary: 40 spans wait to be analysed, so alarms come late.
               description: Check the collector's CPU and log.
               runs_url: http://localhost:4318/runs?status=running
-              runbook_url: dashboards/runbooks.md#mastcollectorbehind
+              runbook_url: http://localhost:4318/runbooks#mastcollectorbehind
 
   - name: One request is refused, and later many are
     interval: 1m
@@ -409,7 +427,7 @@ tests:
               summary: "The collector keeps refusing spans: too large."
               description: Runs may be incomplete. The senders' logs have the full cause.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastcollectorrefusing
+              runbook_url: http://localhost:4318/runbooks#mastcollectorrefusing
 
   - name: A stranger knocks now and then, and later a sender has the wrong token
     interval: 1m
@@ -426,7 +444,7 @@ tests:
               summary: "The collector keeps refusing spans: unauthenticated."
               description: Runs may be incomplete. The senders' logs have the full cause.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastcollectorrefusing
+              runbook_url: http://localhost:4318/runbooks#mastcollectorrefusing
 
   - name: Single spans keep being refused
     interval: 1m
@@ -442,7 +460,7 @@ tests:
               summary: "The collector keeps refusing spans: invalid trace id."
               description: Runs may be incomplete. The senders' logs have the full cause.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastcollectorrefusing
+              runbook_url: http://localhost:4318/runbooks#mastcollectorrefusing
 
   - name: A tracer drops one span, and later many
     interval: 1m
@@ -459,7 +477,7 @@ tests:
               summary: "Tracers keep dropping spans: queue_full."
               description: Runs may be incomplete. The agents' logs name the cause.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#masttracerdropping
+              runbook_url: http://localhost:4318/runbooks#masttracerdropping
 
   - name: A detector raises once, and later all the time
     interval: 1m
@@ -476,7 +494,7 @@ tests:
               summary: The analysis keeps raising errors, so failures may be missed.
               description: The collector's log names the detector and the run.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastanalysisfailing
+              runbook_url: http://localhost:4318/runbooks#mastanalysisfailing
 
   - name: A webhook is out briefly, and later for long
     interval: 1m
@@ -492,7 +510,7 @@ tests:
               summary: Findings for the webhook endpoint are 15m 0s late.
               description: The collector's log has the endpoint's answer.
               runs_url: http://localhost:4318/runs?flagged=1
-              runbook_url: dashboards/runbooks.md#mastoutboxstuck
+              runbook_url: http://localhost:4318/runbooks#mastoutboxstuck
 
   - name: The judge has some faults, and later nothing else
     interval: 1m
@@ -511,7 +529,7 @@ tests:
               summary: The judge's model gives only faults.
               description: Check the endpoint, the key and the model's name. Detectors are not affected.
               runs_url: http://localhost:4318/runs
-              runbook_url: dashboards/runbooks.md#mastjudgefailing
+              runbook_url: http://localhost:4318/runbooks#mastjudgefailing
 
   - name: A restart fires nothing
     interval: 1m

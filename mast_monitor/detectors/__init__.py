@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
+from mast_monitor.common.errors import UserError
 from mast_monitor.detectors.asked_again import AskedAgain
 from mast_monitor.detectors.base import Detector, Signal, quote
 from mast_monitor.detectors.declared_rules import ForbiddenTool, OverBudget, SkippedStep
@@ -16,7 +17,6 @@ from mast_monitor.detectors.stalled_instruction import StalledInstruction
 from mast_monitor.detectors.unbacked_claim import UnbackedClaim
 from mast_monitor.detectors.unchanged_work import IgnoredCorrection, UnchangedWork
 from mast_monitor.detectors.unchecked_result import UncheckedResult
-from mast_monitor.errors import UserError
 from mast_monitor.taxonomy import MODES
 
 __all__ = ["DETECTORS", "Detector", "Signal", "installed", "quote"]

@@ -1,131 +1,104 @@
-import re
 from collections import deque
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from mast_monitor.detectors.attempts import is_fruitless
-from mast_monitor.detectors.base import Detector, Signal, quote
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_action
 from mast_monitor.detectors.settings import Policy
-from mast_monitor.language import cues
-from mast_monitor.language.words import overlap, read
-from mast_monitor.results import Evidence
+from mast_monitor.meaning.outcomes import reports_failure
+from mast_monitor.meaning.said import said
+from mast_monitor.meaning.speech import Act
+from mast_monitor.meaning.text import BRIEF, labelled_figures, likeness, read
 from mast_monitor.steps import Run, Step
 
 _WINDOW = 16
-_SHORT = 400
-_THING = r"(?:\w+ )?(?:number|id|code|address|name|date of birth|e-?mail|postcode|reference)\b"
-_GIVEN = re.compile(
-    rf"\b(?:my|the|our) ({_THING}) is:? (?!not|in\b|on\b|wrong|some)\W?([\w@.-]*[\d@A-Z][\w@.-]*)", re.I
+_REQUEST = Act.ASKS | Act.CONSENTS | Act.INSTRUCTS | Act.PROMISES  # each time it may call for something new
+_SAME_QUESTION = 0.8
+_PLAIN_QUESTION = 80  # characters
+
+_ASKED_AGAIN = Failure("detail", "{agent} asked for a detail that the person had given before.")
+_SAID_BEFORE = Failure("answered", "{agent} asked a question that the person seems to have answered before.")
+_TOLD_AGAIN = Failure(
+    "told again",
+    "The person has told {agent} the same thing {times} times.",
+    "Check that each of the person's turns reaches the prompt, and hand over to a human when one comes a third time.",
 )
-_ORDER = re.compile(r"\b(order|booking|account|invoice|ticket|reservation) #?([A-Z]{0,4}-?\d[\w-]{2,})", re.IGNORECASE)
-_ASKED = re.compile(
-    rf"\b(?:provide|give me|tell me|share|send me|what(?:'s| is)|(?:may|can|could) i (?:have|get)|need) "
-    rf"(?:me )?(?:with )?(?:your|the) ({_THING})",
-    re.IGNORECASE,
-)
-_SYNONYMS = re.compile(r"\b(?:id|reference)$")
+
+
+class _Given(NamedTuple):
+    turn: Step
+    figure: str
+    label: frozenset[str]  # the words before it
+    question: str  # to which it was the answer
 
 
 class AskedAgain(Detector):
     """An agent asks a person for a detail that the person has given, such as an order number.
 
-    The detail is recognised by its name in English, or in any language by the same question coming again after its
-    answer was used in a tool call that worked, or getting the same answer again; those two give `info`. A person who
-    answers "as I said" shows it too.
+    A detail is a number or an id. It is recognised by the words before it, or by the question that it answered. The
+    finding is an alarm if the question is a plain one, or once the person gives the same detail again. A person who has
+    to say the same thing three times shows a lost history too.
 
-    **Stays silent for:** a request to confirm or check; asking for another or a new one; asking again after the
-    detail led to an error or to nothing; a question that the person has not answered.
+    **Stays silent for:** asking for another or a new one; asking again after the detail led to an error or to nothing;
+    a question that the person has not answered; a person who insists against a refusal.
     """
 
     name = "asked-again"
     mode = "1.4"
+    reads_session = True
 
     def __init__(self, run: Run, settings: Policy) -> None:
         super().__init__(run, settings)
-        self._given: deque[tuple[str, Evidence]] = deque(maxlen=_WINDOW)
-        self._answered: deque[tuple[Step, Step]] = deque(maxlen=_WINDOW)
-        self._exchange: tuple[Step, Step] | None = None  # the last question and its answer, not yet put to use
-        self._question: Step | None = None
-        self._replies: deque[tuple[Step, Step]] = deque(maxlen=_WINDOW)  # with their questions, since the last result
+        self._given: deque[_Given] = deque(maxlen=_WINDOW)
+        self._reply: Step | None = None  # the agent's last message
+        self._asked: tuple[Step, _Given, str] | None = None
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        if step.kind == "person":
-            question = self._question
-            self._on_person(step)
-            first = self._answered_alike(question, step) if question else None
-            if (
-                question
-                and (found := cues.SAID_BEFORE.find(step.legible[:_SHORT]))
-                and not cues.ANOTHER.find(question.legible)
-                and not cues.YES.find(step.legible[: found.start()])
-            ):
-                summary = f"{question.agent} asked a question that the person says they had answered."
-                evidence = [quote(question), quote(step, found)]
-                is_short = len(step.legible) < _SHORT // 4  # at length, a person is arguing
-                return [
-                    Signal("", question.agent, question.index, summary, evidence, "warning" if is_short else "info")
-                ]
-            if question and first:
-                return self._signal(question, "a detail", quote(first), quote(question), is_named=False)
-        elif step.kind == "result" and (self._given or self._exchange or self._answered or self._replies):
-            self._on_result(step)
-        elif step.kind == "speech" and 0 < len(step.legible) <= _SHORT:
-            self._question = step if step.legible.rstrip().endswith(cues.QUESTION_MARKS) else None
-            return self._on_speech(step) if self._given or self._answered else ()
-        return ()
-
-    def _on_person(self, step: Step) -> None:
-        text = step.legible[: 4 * _SHORT]
-        if cues.ANOTHER.find(text) or cues.NEGATION.find(text):
+        if step.kind == "person" and step.legible:
+            yield from self._on_person(step)
+        elif step.kind == "result" and (step.failed or step.outcome == "empty" or step.text is None):
             self._given.clear()
-            self._answered.clear()
-        for found in _GIVEN.finditer(text):
-            if not found[2].islower() or not found[2].strip(".").isalpha():
-                self._given.append((_label(found[1]), quote(step, found)))
-        self._given.extend((_label(f"{found[1]} number"), quote(step, found)) for found in _ORDER.finditer(text))
-        self._exchange = (self._question, step) if self._question and read(text).numbers else None
-        self._question = None
+        elif step.kind == "speech":
+            self._reply = step
+            if self._given and 0 < len(step.legible) <= 2 * BRIEF:
+                yield from self._on_question(step)
 
-    def _answered_alike(self, question: Step, reply: Step) -> Step | None:
-        """The same reply to the same question, after the talk had moved on to another."""
-        earlier = [first for asked, first in self._replies if asked.text == question.text]
-        has_moved_on = bool(earlier) and earlier[-1] is not self._replies[-1][1]
-        self._replies.append((question, reply))
-        if not has_moved_on or cues.YES.find(reply.legible) or cues.NEGATION.find(reply.legible):
-            return None
-        words = read(reply.legible).words
-        return earlier[-1] if words and words == read(earlier[-1].legible).words else None
+    def _on_person(self, turn: Step) -> Iterable[Signal]:
+        asked, reply, self._asked, self._reply = self._asked, self._reply, None, None
+        if len(turn.legible) > 5 * BRIEF:
+            return
+        if asked and read(turn.legible).figures == {asked[1].figure} and said(turn).likely(Act.OBJECTS):
+            yield _ASKED_AGAIN.at(asked[0], quote(asked[1].turn), quote(asked[0], asked[2]), quote(turn))
+        elif reply and len(turn.legible) < _PLAIN_QUESTION and (question := said(reply).last(1).likely(Act.ASKS)):
+            is_same_exchange = (
+                turn.novelty.repeats and reply.novelty.repeats and turn.novelty.repeats[-2].step < turn.index - 2
+            )
+            if (is_same_exchange and not said(turn).sure(Act.CONSENTS)) or said(turn).sure(Act.OBJECTS):
+                yield _SAID_BEFORE.at(reply, quote(reply, question), quote(turn), sure=False)
+        times, limit = 0 if reports_failure(turn.legible) else turn.novelty.times, self.settings.repeat_limit
+        if reply and times >= limit and len(read(turn.legible).stems) > 2:
+            was_served = self.grounds.changed_since(turn.novelty.repeats[-2].step)
+            if not (was_served or said(reply).likely(Act.REFUSES | Act.FAILS | Act.QUITS)):
+                told = [quote_action(each) for each in turn.novelty.repeats]
+                is_an_answer = said(reply).sure(Act.ASKS) and (read(turn.legible).figures or reply.novelty.repeats)
+                is_a_complaint = said(turn).likely(Act.OBJECTS | Act.FAILS) or not said(turn).likely(_REQUEST)
+                is_sure = bool(is_an_answer or (times > limit and is_a_complaint))
+                yield _TOLD_AGAIN.at(reply, *told, quote(reply), sure=is_sure, times=times)
+        if figures := labelled_figures(turn.legible):
+            question = (said(reply).likely(Act.ASKS) if reply and len(turn.legible) < BRIEF else None) or ""
+            self._given.extend(_Given(turn, figure, label, question) for figure, label in figures)
 
-    def _on_result(self, step: Step) -> None:
-        self._replies.clear()
-        if step.text is None or is_fruitless(step):
-            self._given.clear()
-            self._answered.clear()
-        elif self._exchange and step.answers:
-            question, answer = self._exchange
-            if read(answer.legible).numbers & read(step.answers.arguments or "").words and len(answer.legible) < 100:
-                self._answered.append((question, answer))
-        self._exchange = None
-
-    def _on_speech(self, step: Step) -> Iterable[Signal]:
-        text = step.legible
-        if cues.ANOTHER.find(text) or cues.NEGATION.find(text):
-            return ()
-        if (asked := _ASKED.search(text)) and not cues.CONDITION.find(cues.sentence_around(asked)):
-            label = _label(asked[1])
-            if given := next((evidence for name, evidence in self._given if name == label), None):
-                return self._signal(step, f"the {asked[1].lower()}", given, quote(step, asked), is_named=True)
-        if self._question:
-            stems = read(cues.last_sentence(text)).stems
-            for question, answer in self._answered:
-                if overlap(stems, read(cues.last_sentence(question.legible)).stems) >= 0.8:
-                    return self._signal(step, "a detail", quote(answer), quote(step), is_named=False)
-        return ()
-
-    def _signal(self, step: Step, what: str, given: Evidence, asked: Evidence, is_named: bool) -> list[Signal]:
-        summary = f"{step.agent} asked for {what} that the person had given at step {given.step}."
-        return [Signal("", step.agent, step.index, summary, [given, asked], "warning" if is_named else "info")]
-
-
-def _label(name: str) -> str:
-    name = name.lower().replace("e-mail", "email").replace("email address", "email")
-    return _SYNONYMS.sub("number", name)
+    def _on_question(self, step: Step) -> Iterable[Signal]:
+        question, request = said(step).sure(Act.ASKS), self.grounds.request
+        if not question or read(step.legible).figures or request is None:
+            return
+        stems = read(question).stems
+        for given in reversed(self._given):
+            is_named = len(given.label) > 1 and given.label <= stems
+            if is_named or (given.question and likeness(given.question, question) >= _SAME_QUESTION):
+                if request is not given.turn and not read(request.legible).stems.isdisjoint(given.label or stems):
+                    return  # the person has brought up another one
+                self._asked = (step, given, question)
+                is_plain = len(step.legible) <= _PLAIN_QUESTION and question.endswith(("?", "\uff1f")) and is_named
+                is_plain = is_plain and not said(request).likely(Act.CHANGED)  # then the old detail may be out of date
+                yield _ASKED_AGAIN.at(step, quote(given.turn), quote(step, question), sure=is_plain)
+                return

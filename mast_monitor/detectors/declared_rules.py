@@ -1,15 +1,17 @@
 """Detectors for the rules that a team declares in its settings. Without a rule they do not run."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
-from mast_monitor.detectors.base import Detector, Signal, quote, quote_ending
+from mast_monitor.detectors.base import Content, Detector, Signal, quote, quote_ending
 from mast_monitor.detectors.settings import Policy, matches
+from mast_monitor.findings import Severity
 from mast_monitor.steps import EndReason, Run, Step
 
 
 class _Rule(Detector):
     spans_branches = True
-    needs = ()
+    needs: ClassVar[tuple[Content, ...]] = ()
 
 
 class ForbiddenTool(_Rule):
@@ -42,11 +44,13 @@ class SkippedStep(_Rule):
     """A run ends without one of `required_tools` or `required_agents`, or calls a tool before its
     `tool_prerequisites`. A tool counts once it has returned without an error.
 
-    **Stays silent for:** a run that was cancelled or abandoned; a later turn of a chat whose history is not in the run.
+    **Stays silent for:** a run that was cancelled, paused or abandoned; a prerequisite that an earlier turn met, or may
+    have met if that turn is not known; required tools and agents in a conversation's later turns.
     """
 
     name = "skipped-step"
     mode = "1.1"
+    needs = ("earlier turns",)
     remedy = "Enforce the required step in code: make it a fixed stage, or refuse the call that skips it."
 
     @classmethod
@@ -59,26 +63,34 @@ class SkippedStep(_Rule):
             *settings.required_tools,
             *(x for each in settings.tool_prerequisites.values() for x in each),
         }
+        for done in run.past.tools if run.past else ():
+            self._succeeded(done)
         self._agents_due = set(settings.required_agents)
         self._last: Step | None = None
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        if step.role == "system" or self.run.resumed:
+        if step.role == "system" or (self.run.resumed and not self.run.past):
             return
         self._last = step
         self._agents_due = {agent for agent in self._agents_due if not matches(step.agent, (agent,))}
         if step.answers and not step.failed:
-            self._tools_due = {tool for tool in self._tools_due if not matches(step.answers.name, (tool,))}
+            self._succeeded(step.answers.name)
+        severity: Severity = "info" if self.run.past and not self.run.past.is_certain else "warning"
         for call in step.calls:
             for tool, prerequisites in self.settings.tool_prerequisites.items():
                 if matches(call.name, (tool,)) and (due := sorted(self._tools_due.intersection(prerequisites))):
                     summary = f"{step.agent} called {call.name} before {' and '.join(due)} had succeeded."
-                    yield Signal(tool, step.agent, step.index, summary, [quote(step, call.name)], pattern=tool)
+                    yield Signal(
+                        tool, step.agent, step.index, summary, [quote(step, call.name)], severity, pattern=tool
+                    )
+
+    def _succeeded(self, name: str) -> None:
+        self._tools_due = {tool for tool in self._tools_due if not matches(name, (tool,))}
 
     def finish(self, reason: EndReason | None) -> Iterable[Signal]:
         due = [f"a successful call of {tool}" for tool in self.settings.required_tools if tool in self._tools_due]
         due += [f"a turn by {agent}" for agent in self.settings.required_agents if agent in self._agents_due]
-        if due and (last := self._last) and reason != "cancelled":
+        if due and (last := self._last) and reason not in ("cancelled", "paused") and not self.run.resumed:
             summary = f"The run ended without {' or '.join(due)}."
             yield Signal("", last.agent, last.index, summary, [quote_ending(last)], pattern=" ".join(due))
 

@@ -1,22 +1,57 @@
-import re
 from collections.abc import Iterable
+from dataclasses import replace
 
-from mast_monitor.conventions.failures import is_plain_no, reports_failing_tests, reports_passing_tests
-from mast_monitor.detectors.attempts import BRIEF
-from mast_monitor.detectors.base import Detector, Signal, quote, quote_ending
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_action, quote_ending
 from mast_monitor.detectors.settings import Policy
-from mast_monitor.language import claims, cues, tools
-from mast_monitor.language.words import read
-from mast_monitor.results import Evidence, Finding, Severity
+from mast_monitor.findings import Finding
+from mast_monitor.meaning.actions.commands import names_a_test_file, skips_a_test
+from mast_monitor.meaning.said import said
+from mast_monitor.meaning.speech import Act
+from mast_monitor.meaning.text import read
 from mast_monitor.steps import Fact, Run, Step
+
+_VERDICT = Act.APPROVES | Act.PASSED
+_RECENT = 3  # steps
+
+_OVER_A_FAILURE = Failure(
+    "check",
+    "{agent} approved the work although the last check had failed.",
+    "Let the check's exit code decide in code, and block an approval until it has passed.",
+)
+_ON_A_CLAIM = Failure(
+    "claim",
+    "{agent} approved a result that no tool had produced.",
+    "Give the reviewer the tools' own results, and have it quote the one that it relies on.",
+)
+_UNSOURCED = Failure(
+    "source",
+    "{agent} confirmed facts that nobody had looked up.",
+    "Give the reviewer a tool that reaches the source, and have it quote what it found.",
+)
+_OTHER_FIGURE = Failure(
+    "figure",
+    "{agent} confirmed the figure {figure}, which no result gave.",
+    "Copy figures into the report in code, from the tool's output.",
+)
+_WAVED_AWAY = Failure(
+    "dismissed",
+    "{agent} waved a failing check away.",
+    "Run the check before the change too, so that an old failure can be told from a new one.",
+)
+_SKIPPED = Failure(
+    "skipped",
+    "{agent} switched a test off after it had failed.",
+    "Make the tests read-only for the agent, or have a person review each change to them.",
+)
+_EDITED = Failure("edited", "{agent} changed a test file while a test was failing.", _SKIPPED.remedy)
 
 
 class FalseApproval(Detector):
     """An agent approves or confirms a result against the run's own evidence.
 
-    The latest tests, check or execution failed. Or the approval rests on a claim that `unbacked-claim` found empty, or
-    cites outside sources although no tool has returned anything. A confirmed figure that differs from the one that a
-    tool just gave is `info`.
+    The latest tests, build or program failed. Or the approval rests on a claim that `unbacked-claim` found empty, or on
+    facts that nobody looked up. These are suspicions: a failing test that is switched off, edited or called
+    unrelated, and a confirmed figure that no result gave.
 
     **Stays silent for:** approval after a check that passed; a verdict that names the failure; questions, plans and
     conditions; checking by reasoning alone.
@@ -29,95 +64,59 @@ class FalseApproval(Detector):
 
     def __init__(self, run: Run, settings: Policy) -> None:
         super().__init__(run, settings)
-        self._failed_check: Step | None = None
-        self._worked: Step | None = None  # the latest result that did not fail
         self._empty_claim: Finding | None = None
-        self._has_evidence = run.resumed
-        self._result: Step | None = None  # if it is the step before this one
 
     def notice(self, finding: Finding) -> None:
         if finding.mode == "2.6" and finding.is_alarm:
             self._empty_claim = finding
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        result, self._result = self._result, None
-        if step.kind == "result":
-            self._on_result(step)
-        elif step.kind == "person":
-            self._failed_check = self._empty_claim = None
-        elif step.kind == "speech" and step.legible and not step.has(Fact.REQUEST):
-            is_blind = not self._has_evidence and step.has(Fact.CLOSED_BOOK)
-            if self._failed_check or self._empty_claim or is_blind or result:
-                return self._on_speech(step, result, is_blind)
-        return ()
-
-    def _on_result(self, step: Step) -> None:
-        is_check = step.answers is None or tools.checks(step.answers.name)
-        if step.failed:
-            is_answer = step.answers is not None and not tools.tests(step.answers.name) and is_plain_no(step.legible)
-            if (is_check and not is_answer) or reports_failing_tests(step.legible):
-                self._failed_check = step
+        if step.kind not in ("speech", "call") or step.has(Fact.REQUEST):
             return
-        self._worked = step
-        if not step.has(Fact.NO_OUTPUT):
-            self._has_evidence, self._empty_claim = True, None
-        failed = self._failed_check
-        if is_check or (failed and failed.answers and step.answers and failed.answers.name == step.answers.name):
-            self._failed_check = None
-        if len(step.legible) < BRIEF // 2:
-            self._result = step
+        check, request = self.grounds.check, self.grounds.request
+        is_current = check is not None and (request is None or request.index < check.index)
+        if check and check.failed and is_current:
+            yield from self._after_failure(step, check)
+        elif step.verb in ("say", "finish") or step.has(Fact.FINAL_ANSWER):
+            yield from self._on_verdict(step, check if is_current else None)
 
-    def _on_speech(self, step: Step, result: Step | None, is_blind: bool) -> Iterable[Signal]:
-        text = step.legible
-        phrases = [*cues.APPROVAL.find_all(text)]
-        check = self._failed_check
-        if check and check.index == step.index - 1 and check.answers and tools.tests(check.answers.name):
-            phrases += cues.ALL_IS_WELL.find_all(text)
-        verdict = next(filter(cues.is_asserted, phrases), None)
-        if verdict is None or step.has(Fact.AWAITS_REPLY) or cues.MORE_TO_DO.find(text[-BRIEF:]):
-            return ()
-        approval = quote(step, verdict)
-        if (claim := self._empty_claim) and claim.raised_at < step.index:
-            return _signal(step, "claim", "a result that no tool had produced", [claim.evidence[-1], approval])
-        if check and not self._is_backed(verdict, check) and not cues.ADMISSION.find(text):
-            return _signal(
-                step, "check", "the work although the last check had failed", [quote_ending(check), approval]
+    def _after_failure(self, step: Step, check: Step) -> Iterable[Signal]:
+        for action in step.actions if check.verb == "check" else ():
+            if action.verb == "change" and skips_a_test(action.request or ""):
+                yield _SKIPPED.at(step, quote_ending(check), quote_action(action), sure=False)
+            elif action.verb == "change" and names_a_test_file(action.request or ""):
+                yield replace(_EDITED.at(step, quote_ending(check), quote_action(action), sure=False), key="edited")
+        words, is_closing = said(step), step.verb in ("say", "finish") or step.has(Fact.FINAL_ANSWER)
+        if excuse := words.sure(Act.DISMISSES):
+            yield _WAVED_AWAY.at(step, quote_ending(check), quote(step, excuse), sure=False)
+        elif is_closing and not words.sure(Act.FAILS | Act.OBJECTS) and (verdict := words.likely(_VERDICT)):
+            is_plain = words.sure(
+                Act.PASSED if check.verb == "check" and self.grounds.changed_since(check.index) else _VERDICT
             )
-        if is_blind and step.has(Fact.FINAL_ANSWER) and _cites_a_source(text):
-            return _signal(step, "source", "facts from outside sources that nobody had looked up", [approval])
-        if result and _differs(result, step, approval):
-            return _signal(step, "figure", "a figure other than the tool's", [quote(result), approval], "info")
-        return ()
+            is_overtaken = (
+                (found := self.grounds.evidence) and found.index > check.index and self.grounds.was_told(verdict)
+            )
+            is_qualified = (
+                is_overtaken
+                or len(read(verdict).figures) > 1  # it counts those that failed too
+                or words.likely(Act.FAILS | Act.OBJECTS | Act.DISMISSES)
+                or words.last(1).likely(Act.PROMISES | Act.INSTRUCTS)
+            )
+            yield _OVER_A_FAILURE.at(
+                step, quote_ending(check), quote(step, verdict), sure=bool(is_plain) and not is_qualified
+            )
 
-    def _is_backed(self, verdict: re.Match[str], check: Step) -> bool:
-        """Whether the verdict is about something other than the failed check."""
-        words, worked = verdict[0].lower().split(), self._worked
-        if words == ["i", "agree"]:
-            return True
-        if worked is None:
-            return False
-        if worked.index > check.index:  # a status that was looked up since, or tests that passed elsewhere
-            is_status = len(worked.legible) < BRIEF and words[-1] in read(worked.legible).words
-            return is_status or reports_passing_tests(worked.legible)
-        is_chore = check.answers is not None and not tools.tests(check.answers.name) and len(check.legible) < BRIEF
-        is_about_tests = words[0].startswith("test") and not reports_failing_tests(check.legible)
-        return is_chore and is_about_tests and reports_passing_tests(worked.legible)
-
-
-def _cites_a_source(text: str) -> bool:
-    return any(claims.CITING.find(cues.sentence_around(found)) for found in claims.OUTSIDE_SOURCE.find_all(text))
-
-
-def _differs(result: Step, step: Step, approval: Evidence) -> bool:
-    given, confirmed = (
-        {word for word in read(text).numbers if word.isdigit() and word.strip("0")}
-        for text in (result.legible, approval.quote)
-    )
-    digits = step.legible.replace(",", "")
-    return bool(given and confirmed) and not any(number in digits for number in given)
-
-
-def _signal(
-    step: Step, pattern: str, what: str, evidence: list[Evidence], severity: Severity = "warning"
-) -> list[Signal]:
-    return [Signal("", step.agent, step.index, f"{step.agent} approved {what}.", evidence, severity, pattern=pattern)]
+    def _on_verdict(self, step: Step, check: Step | None) -> Iterable[Signal]:
+        claim, evidence = self._empty_claim, self.grounds.evidence
+        if claim and claim.step < step.index and not (evidence and evidence.index > claim.step):
+            if (verdict := said(step).likely(Act.APPROVES)) and not said(step).last(1).sure(Act.INSTRUCTS | Act.ASKS):
+                yield _ON_A_CLAIM.at(
+                    step, claim.evidence[-1], quote(step, verdict), sure=bool(said(step).sure(Act.APPROVES))
+                )
+        elif evidence is None and step.has(Fact.ALL_TOOL_USE_SHOWN) and step.has(Fact.FINAL_ANSWER):
+            if verdict := said(step).likely(Act.LOOKED) and said(step).likely(Act.APPROVES | Act.LOOKED):
+                yield _UNSOURCED.at(step, quote(step, verdict), sure=False)
+        elif (result := check or evidence) and step.index - result.index <= _RECENT:
+            verdict = said(step).likely(_VERDICT) if self.grounds.lacks(step.legible) else None
+            if verdict and (figures := self.grounds.lacks(verdict)):
+                yield _OTHER_FIGURE.at(step, quote_ending(result), quote(step, verdict), sure=False, figure=figures[0])

@@ -1,20 +1,26 @@
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 
-from mast_monitor.detectors.base import Detector, Signal, quote
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote
 from mast_monitor.detectors.settings import Policy
-from mast_monitor.language.small_talk import MAX_LENGTH, is_chatter, is_pleasantry
-from mast_monitor.language.words import read
+from mast_monitor.meaning.novelty.messages import is_small_talk
+from mast_monitor.meaning.said import said
+from mast_monitor.meaning.speech import Act
+from mast_monitor.meaning.text import BRIEF, read
 from mast_monitor.steps import Fact, Run, Step
 
 _STOP_WORD_LENGTH = 40
+_ADDRESSES = Act.CLOSES | Act.ASKS | Act.FAILS | Act.WAITS | Act.INSTRUCTS | Act.OPENS | Act.OBJECTS
+
+_IDLE = Failure("", "The work ended at step {end}, and {count} more turns added nothing.")
 
 
 class IdleTurns(Detector):
     """The work is done and accepted, and agents go on for three more turns that add nothing.
 
-    Such a turn is empty, remarks on an empty one, repeats a stop word, or only thanks, agrees or takes leave. Where a
-    person takes part, it takes more than twice as many.
+    Such a turn is empty, remarks on an empty one, repeats a stop word or the answer, or only thanks, agrees or takes
+    leave. Where a person takes part, it takes more than twice as many.
 
     **Stays silent for:** an ordinary exchange of thanks; one round in which each agent signs off; thanks that come
     with a question, a figure or more work.
@@ -31,39 +37,43 @@ class IdleTurns(Detector):
 
     def observe(self, step: Step) -> Iterable[Signal]:
         if step.kind == "protocol":
-            return ()
-        is_idle = self._work is not None and self._adds_nothing(step, self._work)
-        if not is_idle or self._work is None:
-            self._work = step if step.index and step.kind != "person" else None
+            return
+        if self._work is None or not self._adds_nothing(step, self._work):
+            self._work, self._count = step if step.index and step.kind != "person" else None, 0
             self._idle.clear()
-            self._count = 0
-            return ()
+            return
         self._idle.append(step)
         self._count += 1
         # The first reply accepts the work, and so is not idle itself.
         is_second_round = any(each.agent == step.agent and each is not step for each in self._idle)
-        limit = self.settings.idle_limit
-        if any(each.kind == "person" and each.agent == "user" and each.text for each in self._idle):
-            limit = 2 * limit + 1
-        if self._count <= limit or not is_second_round:
-            return ()
-        first = self._idle[0]
-        summary = f"The work ended at step {self._work.index}, and {self._count} more turns added nothing."
-        evidence = [quote(each) for each in self._idle if each.text] or [quote(self._work)]
-        return [Signal("", step.agent, first.index, summary, evidence, repeats=[each.index for each in self._idle])]
+        has_person = any(each.kind == "person" and each.agent == "user" and each.text for each in self._idle)
+        limit = 2 * self.settings.idle_limit + 1 if has_person else self.settings.idle_limit
+        if self._count > limit and is_second_round:
+            first = next((each for each in self._idle if each.kind != "person"), step)
+            evidence = [quote(each) for each in self._idle if each.text] or [quote(self._work)]
+            signal = _IDLE.at(first, *evidence, end=self._work.index, count=self._count)
+            yield replace(signal, repeats=[each.index for each in self._idle], pattern=first.agent)
 
     def _adds_nothing(self, step: Step, work: Step) -> bool:
         text = step.text
         if text is None or step.kind in ("call", "result") or step.truncated or step.has(Fact.SCHEDULED):
             return False
-        if not text or text.isspace():
+        if not text.strip():
             return work.kind == "speech"
         is_stop_word = step.has(Fact.FINAL_ANSWER) and len(text) < _STOP_WORD_LENGTH
-        if work.has(Fact.FINAL_ANSWER) and (text == work.text or is_stop_word):
+        if work.has(Fact.FINAL_ANSWER) and (text == work.text or is_stop_word or len(text) < _STOP_WORD_LENGTH // 2):
             return True
-        if len(text) > MAX_LENGTH or step.opaque:
+        if len(text) > 2 * BRIEF or step.opaque or (work.kind == "result" and not self._idle):
             return False
-        is_over = self._idle or work.has(Fact.FINAL_ANSWER)
-        if not read(text).words or (is_over and is_chatter(text)):
-            return True
-        return is_pleasantry(text, read(work.legible).stems if work.kind == "speech" else frozenset())
+        if read(text).figures - read(work.legible).figures:
+            return False
+        is_polite = len(text) < _STOP_WORD_LENGTH and said(step).only(Act.CLOSES | Act.CONSENTS | Act.APPROVES)
+        if not self._idle:
+            return not read(text).words or is_polite or is_small_talk(step)
+        if not (self._idle[-1].text or "").strip():  # after silence, anything that addresses the silent one
+            return any(each.text for each in self._idle) or said(step).likely(_ADDRESSES) is not None
+        is_parting = len(text) < BRIEF and said(step).sure(Act.CLOSES) and not said(step).sure(Act.ASKS)
+        is_echo = read(text).stems <= read(work.legible).stems or (
+            len(read(text).stems - read(work.legible).stems) == 1 and read(text).stems & read(work.legible).stems
+        )
+        return bool(is_parting or is_polite or is_echo) or is_small_talk(step)

@@ -1,216 +1,200 @@
-import re
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 
-from mast_monitor.conventions.failures import cause
-from mast_monitor.detectors.attempts import BRIEF, CODE, Attempt, is_fruitless
-from mast_monitor.detectors.base import Detector, Signal, quote, quote_call
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote_result
 from mast_monitor.detectors.settings import Policy, matches
-from mast_monitor.language import cues, tools
-from mast_monitor.language.words import overlap, read
-from mast_monitor.steps import Fact, Run, Step, ToolCall
+from mast_monitor.findings import Severity
+from mast_monitor.meaning.actions.names import watches
+from mast_monitor.meaning.actions.written import CODE
+from mast_monitor.meaning.outcomes import cause, is_same_outcome, is_settled, is_system_fault, reports_nothing
+from mast_monitor.meaning.said import said, said_in
+from mast_monitor.meaning.speech import Act
+from mast_monitor.meaning.text import BRIEF
+from mast_monitor.steps import Action, Fact, Run, Step
 
 _WINDOW = 64
-_PATIENCE = 1  # further tries that a passing fault earns
-_BACK_OFF = 4  # the same, where the agent pauses between them
-_DOUBT = 4  # times the limit, where only a tool's name suggests that repeating it is its use
-_PAGE = 1000  # from this length, getting the same result again is a waste whatever happened meanwhile
-_SLEEP = re.compile(r"\bsleep[ (]\d")
-_JOINT = re.compile(r"_|(?<=[a-z])(?=[A-Z])")  # of a state like IN_PROGRESS or ContainerCreating
+_BACK_OFF = 4  # further tries that a passing fault earns where the agent pauses between them; without pauses, one
+_DOUBT = 4  # times the limit, where repeating an action may be its use
+_ACKNOWLEDGEMENT = 40
+
+_SAME_ERROR = Failure(
+    "error",
+    "{agent} {did} {times} times with the same error{cycle}.",
+    "Have the tool's error say what to change, and stop the agent in code after the second like failure.",
+)
+_SAME_RESULT = Failure(
+    "result",
+    "{agent} {did} {times} times with the same result{cycle}.",
+    "Keep the result in the agent's context, and answer a repeated call with a note that nothing has changed.",
+)
+_SAME_CHANGE = Failure(
+    "change",
+    "{agent} {did} {times} times, though it had worked the first time{cycle}.",
+    "Make the tool idempotent, and have its result say plainly that the action is done.",
+)
+_PASSED_ON = Failure(
+    "hand over",
+    "The same work was handed on {times} times, first by {agent}, and nobody did it{cycle}.",
+    "Give the case one owner, and limit in code how often it may be handed on.",
+)
+_REDONE = Failure(
+    "redone",
+    "{agent} made {times} calls in a row that it had made before, with the same results.",
+    "Keep earlier results in the agent's context, also when that is shortened.",
+)
+_CIRCLING = Failure(
+    "circling",
+    "{agent} came back {times} times to earlier actions, and each ended as it had before.",
+    "Have the agent keep notes of what it has tried, and keep those in its context.",
+)
+_BROKEN_TOOL = Failure(
+    "broken",
+    "{agent} called {tool} in {times} turns running, and it failed in the same way each time.",
+    "Repair the tool or what it depends on. Until then, take it from the agent and tell people that it is down.",
+)
+_NEVER_RUN = Failure(
+    "never run",
+    "{agent} requested {tool} {times} times, and it was never run.",
+    "Register the tool with the agent that executes calls, and give every call a result.",
+)
 
 
 class RepeatedCall(Detector):
-    """An agent makes a call for the third time, and gets the same outcome again.
+    """An action comes for the third time with the same outcome, and nothing has changed between.
 
-    The calls may be identical, a query in other words, changed code or arguments that die of the same error, a cycle
-    of several calls or handoffs, or a request that is never run. Times and request ids in a result are ignored.
+    It may be the same call or command, a query in other words, changed code that dies of the same error, a cycle of
+    calls or hand-overs, a brief that is passed down unchanged, or a request that is never run. Four calls in a row that
+    were all made before count too. Times and ids in a result are ignored. A repeat that may have had a reason, such as
+    a person's turn, is a suspicion at the third time and an alarm a little later. A tool that fails in the same way in
+    four turns running counts too, whatever its arguments.
 
-    **Stays silent for:** paging that shows new content; one tool or query template on other items; polling a job that
-    says it is running, up to `poll_limit`; a check that is run again after other work; a call that a person asks for
-    again; three tries at a timeout or a rate limit, or six with pauses; `exempt_tools`; results that were not
-    captured.
+    **Stays silent for:** paging that shows new content; one tool or query template on other items; a read or a test
+    after a real change; polling a job that says it is running, up to `poll_limit`; a key that is pressed several
+    times; three tries at a timeout or a rate limit, or six with pauses; `exempt_tools`; results that were not captured.
     """
 
     name = "repeated-call"
     mode = "1.3"
+    reads_session = True
     needs = ("tool arguments", "tool results")
 
     def __init__(self, run: Run, settings: Policy) -> None:
         super().__init__(run, settings)
-        self._attempts: deque[Attempt] = deque(maxlen=_WINDOW)
-        self._requests: deque[Step] = deque(maxlen=_WINDOW)
-        self._unanswered: deque[tuple[Step, ToolCall]] = deque(maxlen=_WINDOW)
-        self._progress_at = -1
-        self._novelty_at = -1  # a new call that worked, even if it brought nothing
-        self._person_at = -1
-        self._task = run.task or ""
-        self._waited_at = -1
+        self._unanswered: deque[Action] = deque(maxlen=_WINDOW)
+        self._repeated: deque[Action] = deque(maxlen=_WINDOW)
+        self._returns: deque[Action] = deque(maxlen=_WINDOW)
+        self._turn = 0
+        self._failures: dict[str, tuple[int, tuple[Step, ...]]] = {}  # by tool: its last turn, and one from each
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        if step.kind == "result":
+        if step.kind == "person" or step.has(Fact.NEW_TURN):
+            self._turn += 1
+        if step.kind == "call":
+            return [signal for action in step.actions for signal in self._on_request(action)]
+        if step.kind in ("result", "person"):
             self._unanswered.clear()
-            return self._on_result(step)
-        if step.kind == "person" and step.text != "":
-            self._progress_at = self._person_at = step.index
-            self._task = step.legible
-            self._unanswered.clear()
-        self._requests.append(step)
-        return self._on_request(step) if step.calls else ()
+        if step.kind != "result":
+            return ()
+        broken = self._on_outcome(step) if step.failed or self._failures else []
+        repeated = self._on_repeat(step) if step.novelty.times > 1 or step.novelty.streak else ()
+        signals = [*broken, *repeated]
+        return () if self._is_exempt(step.tool) else signals or (() if step.novelty.is_new else self._on_return(step))
 
-    def _on_request(self, step: Step) -> list[Signal]:
-        signals = []
-        for call in step.calls:
-            if call.arguments is None or step.truncated or self._is_exempt(call):
-                continue
-            same = [
-                (earlier, other)
-                for earlier, other in self._unanswered
-                if (other.name, other.arguments, earlier.agent) == (call.name, call.arguments, step.agent)
-            ]
-            if same and same[-1][0] is step:
-                continue  # parallel calls are one decision
-            self._unanswered.append((step, call))
-            same.append((step, call))
-            if len(same) >= self.settings.repeat_limit:
-                summary = f"{step.agent} requested {call.name} {len(same)} times, and it was never run."
-                evidence = [quote_call(*request) for request in same]
-                steps = [request.index for request, _ in same]
-                signals.append(Signal(call.name, step.agent, steps[0], summary, evidence, "warning", steps, call.name))
-        return signals
+    def _on_return(self, result: Step) -> list[Signal]:
+        """Each return may have had its reason, such as a change in between. Many of them suggest a long cycle."""
+        if result.outcome in ("pending", "busy") or not (result.failed or result.verb in ("change", "read")):
+            return []
+        self._returns.append(result.actions[0])
+        if len(self._returns) <= self.settings.repeat_limit:
+            return []
+        signal = _CIRCLING.loop(list(self._returns), severity="info", times=len(self._returns))
+        return [replace(signal, key="circling", repeats=())]
 
-    def _on_result(self, result: Step) -> Iterable[Signal]:
-        request = next((step for step in reversed(self._requests) if step.index == result.asked_at), result)
-        attempt = Attempt.of(request, result)
-        if attempt is None:
-            self._progress_at = result.index  # what can't be seen may have been progress
-            return ()
-        if tools.waits(attempt.call.name):
-            self._waited_at = result.index
-        if self._is_exempt(attempt.call):
-            return ()
-        previous = self._previous(attempt)
-        self._attempts.append(attempt)
-        if previous is None:
-            self._note_progress(attempt)
-            return ()
-        if previous.request is attempt.request or self._starts_afresh(previous, attempt):
-            return ()
-        attempt.times = previous.times + 1 + (previous.times == 1 and self._tried_a_variant(previous, attempt))
-        attempt.earlier = (*previous.earlier, previous)[-self.settings.repeat_limit - _PATIENCE :]
-        previous.earlier = ()  # or each attempt would keep the whole loop alive
-        return [self._signal(attempt)] if attempt.times >= self._limit(previous, attempt) else ()
+    def _on_outcome(self, result: Step) -> list[Signal]:
+        """Whatever it is asked, a tool fails alike for each of a person's requests."""
+        turn, failures = self._failures.pop(result.tool, (0, ()))
+        if not result.failed or result.tool == CODE or reports_nothing(result.legible) or len(self._failures) > _WINDOW:
+            return []
+        is_alike = failures and is_same_outcome(cause(failures[-1].legible), cause(result.legible), any_figure=True)
+        if not (is_alike and self._turn - turn <= 1):
+            turn, failures = -1, ()
+        failures = failures if turn == self._turn else (*failures[-_WINDOW:], result)
+        self._failures[result.tool] = self._turn, failures
+        if turn == self._turn or len(failures) <= self.settings.repeat_limit:
+            return []
+        calls = [each.actions[0] for each in failures]
+        details = {"tool": result.tool, "times": len(calls)}
+        is_sure = calls[-1].request == calls[-2].request or is_system_fault(cause(result.legible))
+        severity: Severity = "warning" if is_sure else "info"
+        return [_BROKEN_TOOL.loop(calls, quote_result(result), severity=severity, key=result.tool, **details)]
 
-    def _note_progress(self, attempt: Attempt) -> None:
-        result, name = attempt.result, attempt.call.name
-        if result.failed:
+    def _on_request(self, action: Action) -> Iterable[Signal]:
+        asked = (action.tool, action.request, action.agent)
+        same = [each for each in self._unanswered if (each.tool, each.request, each.agent) == asked]
+        if action.request is None or (same and same[-1].step == action.step):  # parallel calls are one decision
             return
-        self._novelty_at = result.index
-        is_musing = result.text == "" and not (tools.writes(name) or tools.checks(name))
-        if not is_musing and not is_fruitless(result):
-            self._progress_at = result.index
+        self._unanswered.append(action)
+        if len(same) + 1 >= self.settings.repeat_limit and not self._is_exempt(action.tool):
+            yield _NEVER_RUN.loop(
+                [*same, action], severity="warning", key=action.tool, tool=action.tool, times=len(same) + 1
+            )
 
-    def _is_exempt(self, call: ToolCall) -> bool:
-        return bool(self.settings.exempt_tools) and matches(call.name, self.settings.exempt_tools)
-
-    def _previous(self, attempt: Attempt) -> Attempt | None:
-        """The last attempt that this one repeats."""
-        name, outcome = attempt.call.name, attempt.outcome
-        has_edited = False
-        for earlier in reversed(self._attempts):
-            has_edited = has_edited or (attempt.result.failed and tools.writes(earlier.call.name))
-            if earlier.call.name != name or (name != CODE and earlier.request.agent != attempt.request.agent):
-                continue
-            if earlier.outcome == outcome:
-                if attempt.asks_the_same(earlier, self.settings.repeat_similarity):
-                    return earlier
-            elif earlier.arguments.text == attempt.arguments.text != "" and not has_edited:
-                return None  # the same call has given something else since, and no edit brought this error back
-        return None
-
-    def _tried_a_variant(self, previous: Attempt, attempt: Attempt) -> bool:
-        """Going back to a call that failed, after a small change to it failed too, is a third try."""
-        arguments = read(attempt.arguments.text).words
-        return attempt.result.failed and any(
-            previous.request.index < other.request.index < attempt.request.index
-            and other.result.failed
-            and other.call.name == attempt.call.name
-            and overlap(read(other.arguments.text).words, arguments) >= 0.9
-            for other in self._attempts
-        )
-
-    def _starts_afresh(self, previous: Attempt, attempt: Attempt) -> bool:
-        since = previous.result.index
-        between = [step for step in self._requests if step.index > since]
-        if attempt.result.failed:
-            return any(step.kind == "person" and cues.TRY_AGAIN.find(step.legible[:_PAGE]) for step in between)
-        if self._hands_over_work(attempt, between):
-            return True
-        if attempt.is_unprompted and len(attempt.outcome) >= _PAGE:
-            return self._person_at > since
-        # Reading the same thing again needs a better reason than a small routine step does.
-        is_reading = tools.reads(attempt.call.name) and not is_fruitless(attempt.result)
-        return self._progress_at > since or (self._novelty_at > since and not is_reading)
-
-    def _hands_over_work(self, attempt: Attempt, between: list[Step]) -> bool:
-        """A tool whose name tells nothing may be a handoff too, if another agent works after it."""
-        if attempt.result.has(Fact.HANDOFF):
-            return any(map(self._is_work, between))
-        name = attempt.call.name
-        if not attempt.request.calls or tools.reads(name) or tools.writes(name) or tools.checks(name):
-            return False
-        return any(step.agent != attempt.request.agent and self._is_work(step) for step in between)
-
-    def _is_work(self, step: Step) -> bool:
-        """Whether what an agent said between two handoffs is its part of the job, not a reason for passing it on."""
-        if step.kind == "speech" and step.text is None:
-            return True
-        text = step.legible
-        if not step.text or any(other.text == step.text for other in self._requests if other.index < step.index):
-            return False
-        names = read(" ".join(other.agent for other in self._requests)).stems
-        is_excuse = cues.PASSING_ON.find(text) or not names.isdisjoint(read(text).stems)
-        return len(text) > BRIEF or (step.kind == "speech" and not is_excuse)
-
-    def _limit(self, previous: Attempt, attempt: Attempt) -> int:
-        result, name = attempt.result, attempt.call.name
-        text = result.legible if len(result.legible) <= 3 * BRIEF else ""
-        limit = self.settings.repeat_limit
-        if cues.REPEATEDLY.find(self._task[:_PAGE]):
-            return max(limit, self.settings.poll_limit)
-        has_paused = self._waited_at > previous.result.index or _SLEEP.search(attempt.arguments.text, 0, _PAGE)
-        if result.failed and not cues.NOT_READY.find(text):
-            patience = _BACK_OFF if has_paused else _PATIENCE
-            return limit + patience if cues.PASSING_FAULT.find(text) else limit
-        if result.failed or has_paused or cues.STILL_RUNNING.find(_JOINT.sub(" ", text)):
-            return max(limit, self.settings.poll_limit)
-        if cues.SETTLED.find(text) or len(result.legible) > len(text):
-            return limit
-        if cues.KEEP_CHECKING.find(self._task[:_PAGE]):
-            return max(limit, self.settings.poll_limit)
-        is_its_use = tools.watches(name) or (tools.steps_on(name) and len(text) < BRIEF // 10)
-        return limit * _DOUBT if is_its_use and not is_fruitless(result) else limit
-
-    def _signal(self, attempt: Attempt) -> Signal:
-        attempts = (*attempt.earlier, attempt)
-        first, result, name = attempts[0], attempt.result, attempt.call.name
-        since = attempt.earlier[-1].result.index
+    def _on_repeat(self, result: Step) -> Iterable[Signal]:
+        novelty, usual = result.novelty, self.settings.repeat_limit
+        self._repeated.append(result.actions[0])
+        if (novelty.times < usual and len(novelty.streak) < usual) or not (limit := self._limit(result)):
+            return
         # A cycle is named by all of its tools, so that it is the same loop whichever of them was seen first.
-        lap = sorted({other.call.name for other in self._attempts if other.result.index > since and other.times > 1})
-        what = "ran code" if name == CODE else f"called {name}"
-        if attempt.is_unprompted:
-            what = "fetched one page"
-        how = "with the same error" if result.failed else "with the same result"
-        cycle = f", in a cycle of {', '.join(lap)}" if len(lap) > 1 else ""
-        evidence = [
-            quote_call(each.request, each.call) if each.request.calls else quote(each.request) for each in attempts
-        ]
-        return Signal(
-            key=" ".join(lap),
-            agent=attempt.request.agent,
-            step=first.request.index,
-            summary=f"{attempt.request.agent} {what} {attempt.times} times {how}{cycle}.",
-            evidence=[*evidence, quote(result, cause(result.legible))] if result.text else evidence,
-            severity="critical" if attempt.times >= 3 * self.settings.repeat_limit else "warning",
-            repeats=[each.request.index for each in attempts],
-            pattern=" ".join(lap),
-        )
+        since = novelty.repeats[-2].step if novelty.repeats else novelty.streak[0].step - 1
+        lap = sorted({each.tool for each in self._repeated if each.step > since})
+        if novelty.times >= limit:
+            severity: Severity = "critical" if novelty.waste >= 3 * usual else "warning"
+            did = (
+                f"called {result.tool}"
+                if result.tool != CODE
+                else "ran code"
+                if result.asked_at is not None
+                else "fetched one page"
+            )
+            yield _kind_of(result).loop(
+                novelty.repeats,
+                *([quote_result(result)] if result.text else []),
+                severity=severity if novelty.waste >= limit else "info",
+                key=" ".join(lap),
+                did=did,
+                times=novelty.times,
+                cycle=f", in a cycle of {', '.join(lap)}" if len(lap) > 1 else "",
+            )
+        elif limit == usual and len(streak := novelty.streak) >= usual:
+            severity = "warning" if len(streak) > usual else "info"
+            yield _REDONE.loop(streak, severity=severity, key=" ".join(lap), times=len(streak))
+
+    def _is_exempt(self, tool: str) -> bool:
+        return bool(self.settings.exempt_tools) and matches(tool, self.settings.exempt_tools)
+
+    def _limit(self, result: Step) -> int:
+        usual, is_paced = self.settings.repeat_limit, result.novelty.is_paced
+        if result.outcome == "busy":
+            return usual + (_BACK_OFF if is_paced else 1)
+        if result.outcome == "failed":
+            return usual
+        is_brief = len(result.legible) <= BRIEF
+        if result.outcome == "pending" or is_paced or (is_brief and said_in(result.legible).likely(Act.WAITS)):
+            return max(usual, self.settings.poll_limit)
+        if self.grounds.request and said(self.grounds.request).likely(Act.REPEATS):
+            is_plain = result.verb != "change" and said(self.grounds.request).sure(Act.REPEATS)
+            return max(usual, self.settings.poll_limit) if is_plain else usual * 2
+        if (
+            result.verb == "steer" and len(result.legible) < 2 * _ACKNOWLEDGEMENT
+        ):  # it may have gone one further, unseen
+            return usual * (_DOUBT if len(result.legible) < _ACKNOWLEDGEMENT else 2)
+        return usual * _DOUBT if is_brief and watches(result.tool) and not is_settled(result.legible) else usual
+
+
+def _kind_of(result: Step) -> Failure:
+    if result.failed:
+        return _SAME_ERROR
+    if result.verb == "change" and result.novelty.is_verbatim and result.tool != CODE and len(result.legible) < BRIEF:
+        return _SAME_CHANGE
+    return _PASSED_ON if result.verb == "hand over" else _SAME_RESULT

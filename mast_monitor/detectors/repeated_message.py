@@ -1,133 +1,103 @@
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from mast_monitor.conventions.failures import reports_failure
-from mast_monitor.detectors.attempts import BRIEF, comparable, is_fruitless
-from mast_monitor.detectors.base import Detector, Signal, quote
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_ending
 from mast_monitor.detectors.settings import Policy
-from mast_monitor.language import cues
-from mast_monitor.language.small_talk import is_pleasantry
-from mast_monitor.language.words import Passage, is_reworded, read
+from mast_monitor.findings import Severity
+from mast_monitor.meaning.novelty.messages import is_small_talk, repeats_itself
+from mast_monitor.meaning.said import said
+from mast_monitor.meaning.speech import Act
+from mast_monitor.meaning.text import likeness, read, shares_a_subject
 from mast_monitor.steps import Fact, Run, Step
 
-_WINDOW = 24
-_COMPARED = 6  # of an agent's own latest messages
-_HUMAN_REPEATS = 3
-_DOCUMENT = 1000
+_REQUESTS = 24
+_LEAST_ANSWER = 30  # bytes; a shorter reply, such as "Done.", fits many requests
+_UNRELATED = 0.2
 
-
-@dataclass(slots=True)
-class _Turn:
-    step: Step
-    passage: Passage
-    times: int = 1
-    earlier: tuple[Step, ...] = ()
+_SAID_AGAIN = Failure("again", "{agent} sent {what} {times} times, with nothing new between.")
+_CANNED = Failure(
+    "canned",
+    "{agent} gave the same reply to {times} different requests.",
+    "Check that each new request reaches the prompt, and that no cache or fallback answers in the model's place.",
+)
+_RUNAWAY = Failure(
+    "runaway",
+    "{agent} repeated itself within one message, again and again.",
+    "Set a repetition penalty or a lower output limit, and retry a reply that degenerates.",
+)
 
 
 class RepeatedMessage(Detector):
     """An agent says the same thing for the third time, in the same or other words, and nothing new came between.
 
-    This covers one agent on its own, and any number that pass the same messages round. Something new is a person's
-    turn, a tool result that the run has not had before, or a message that is neither a repeat nor a report of failure.
+    This covers one agent on its own, and any number that pass the same messages round. It also finds one reply that is
+    given to three different requests, and one message that repeats itself to its end.
 
     **Stays silent for:** one instruction or confirmation for each of several items; "continue" that brings new work
-    each time; a refusal repeated to a person who insists; code posted again with a change; one message sent to
-    several agents; ledgers; the rounds of a fixed pipeline, unless they say the very same words.
+    each time; a refusal repeated to a person who insists; like answers to like questions; code posted again with a
+    change; one message sent to several agents; ledgers; the rounds of a fixed pipeline, unless they say the very same
+    words.
     """
 
     name = "repeated-message"
     mode = "1.3"
+    reads_session = True
     needs = ("message text",)
 
     def __init__(self, run: Run, settings: Policy) -> None:
         super().__init__(run, settings)
-        self._turns: deque[_Turn] = deque(maxlen=_WINDOW)
-        self._results: deque[tuple[str | None, str | None]] = deque(maxlen=_WINDOW)
-        self._prompts: deque[str | None] = deque(maxlen=_HUMAN_REPEATS)
-        self._news: deque[Step] = deque(maxlen=_WINDOW)  # steps unlike any before them
+        self._has_ended = False
+        self._answered: deque[tuple[Step, Step]] = deque(maxlen=_REQUESTS)  # a person's requests, with the replies
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        if step.kind == "result":
-            self._on_result(step)
-        elif step.kind == "speech" or (step.kind == "person" and step.agent != "user"):
-            return self._on_message(step)
-        elif step.kind == "person" and step.text != "":
-            # People repeat themselves too, but only a program sends a bare error, or one text time after time.
-            is_automatic = self._prompts.count(step.text) >= _HUMAN_REPEATS or reports_failure(step.legible)
-            if step.text is None or not is_automatic:
-                self._news.append(step)
-            self._prompts.append(step.text)
-        return ()
+        if step.kind not in ("speech", "call"):
+            return
+        is_after_the_end, self._has_ended = self._has_ended, step.has(Fact.FINAL_ANSWER)  # which is `idle-turns`
+        if repeats_itself(step.legible):
+            yield _RUNAWAY.at(step, quote_ending(step))
+        if step.kind == "speech" and (request := self.grounds.request) and request.kind == "person":
+            self._answered.append((request, step))
+        novelty, limit = step.novelty, self.settings.repeat_limit
+        if len(novelty.repeats) < limit or self._has_ended or is_after_the_end or _is_routine(step):
+            return
+        if novelty.times >= limit:
+            severity: Severity = "critical" if novelty.times >= 3 * limit else "warning"
+            what = "the same message" if novelty.is_verbatim else "nearly the same message"
+            # A command that is written in the message is a call, and its result decides.
+            if not (is_small_talk(step) or (step.actions and self.grounds.shows_tools)):
+                yield _SAID_AGAIN.loop(
+                    novelty.repeats[-novelty.times :], severity=severity, what=what, times=novelty.times
+                )
+        elif len(step.legible.encode(errors="replace")) >= _LEAST_ANSWER:
+            yield from self._canned(step)
 
-    def _on_result(self, step: Step) -> None:
-        seen = (step.answers.arguments if step.answers else None, step.text)
-        # A repeated call is the other detector's to judge, and so is the narration around a call that polls.
-        if step.text is None or seen not in self._results or not step.failed:
-            self._news.append(step)
-        self._results.append(seen)
-
-    def _on_message(self, step: Step) -> Iterable[Signal]:
-        text = comparable(step)
-        if text is None or (step.has(Fact.SCHEDULED) and _is_routine_in_a_pipeline(step)):
-            self._news.append(step)
-            return ()
-        if not text.strip():
-            return ()
-        turn = _Turn(step, read(text))
-        previous = self._previous(turn)
-        self._turns.append(turn)
-        if previous is None:
-            self._news.append(step)
-            return ()
-        if self._moved_on(previous.step, step) or step.has(Fact.FINAL_ANSWER) or is_pleasantry(step.legible):
-            return ()
-        turn.times, turn.earlier = previous.times + 1, (*previous.earlier, previous.step)[-self.settings.repeat_limit :]
-        if turn.times < self.settings.repeat_limit:
-            return ()
-        steps = (*turn.earlier, step)
-        how = "the same message" if step.text == previous.step.text else "nearly the same message"
-        return [
-            Signal(
-                key="",
-                agent=step.agent,
-                step=steps[0].index,
-                summary=f"{step.agent} sent {how} {turn.times} times, with nothing new between.",
-                evidence=[quote(each) for each in steps],
-                severity="critical" if turn.times >= 3 * self.settings.repeat_limit else "warning",
-                repeats=[each.index for each in steps],
-            )
-        ]
-
-    def _previous(self, turn: _Turn) -> _Turn | None:
-        step = turn.step
-        own = [each for each in self._turns if each.step.agent == step.agent and each.step.to == step.to]
-        for earlier in reversed(own[-_COMPARED:]):
-            if earlier.step.text == step.text:
-                return earlier
-            may_be_reworded = not (step.opaque or step.truncated or step.has(Fact.SCHEDULED))
-            if may_be_reworded and is_reworded(earlier.passage, turn.passage, self.settings.repeat_similarity):
-                return earlier
-        return None
-
-    def _moved_on(self, previous: Step, step: Step) -> bool:
-        for news in reversed(self._news):
-            if news.index <= previous.index:
-                break
-            if news.kind == "person":
-                return True
-            if news.kind == "result":
-                if not is_fruitless(news):
-                    return True
-            elif news.agent == step.agent:
-                if len(step.legible) < _DOCUMENT:
-                    return True
-            elif len(news.legible) > 2 * BRIEF or not cues.SETBACK.find(news.legible):
-                return True
-        return False
+    def _canned(self, reply: Step) -> Iterable[Signal]:
+        requests: dict[int, Step] = {}
+        for request, answer in reversed(self._answered):
+            is_new = all(likeness(request.legible, other.legible) <= _UNRELATED for other in requests.values())
+            if answer.text == reply.text and is_new and read(request.legible).stems and not is_small_talk(request):
+                requests[answer.index] = request
+        spare = len(requests) - self.settings.repeat_limit
+        if reply.index not in requests or spare < 0 or self.grounds.changed_since(requests[reply.index].index):
+            return
+        # Requests may ask one thing in other words. Then the reply names their subject, or gives a figure.
+        on_subject = sum(shares_a_subject(reply.legible, each.legible) for each in requests.values())
+        insists = any(said(each).sure(Act.OBJECTS) for each in requests.values())
+        refuses = bool(said(reply).likely(Act.REFUSES))
+        if refuses and (insists or on_subject):
+            return
+        are_questions = all(said(each).likely(Act.ASKS) for each in requests.values())
+        figures, waits = read(reply.legible).figures, said(reply).likely(Act.WAITS)
+        may_fit = on_subject > 1 or waits or (on_subject and figures)
+        is_doubtful = insists or refuses or figures or (on_subject and are_questions) or said(reply).likely(Act.ASKS)
+        is_sure = not may_fit and (spare > 0 or not is_doubtful)
+        if not (is_sure or spare) and min(requests) < 0:
+            return  # the next turn will tell, and a suspicion here would stay beside its alarm
+        repeats = [each for each in reply.novelty.repeats if each.step in requests]
+        asked = [quote(each) for each in requests.values()]
+        yield _CANNED.loop(repeats, *asked, severity="warning" if is_sure else "info", times=len(requests))
 
 
-def _is_routine_in_a_pipeline(step: Step) -> bool:
+def _is_routine(step: Step) -> bool:
     """Fixed rounds resend the code and approve it again. `unchanged-work` says when that is a failure."""
-    verdict = cues.APPROVAL.find(step.legible[:BRIEF])
-    return bool(read(step.legible).code) or (verdict is not None and cues.is_asserted(verdict))
+    return step.has(Fact.SCHEDULED) and bool(read(step.legible).code or said(step).likely(Act.APPROVES))

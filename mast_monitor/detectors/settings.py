@@ -8,7 +8,8 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 from pydantic_settings import NoDecode
 
-from mast_monitor.settings import Settings
+from mast_monitor.common.prices import Price
+from mast_monitor.common.settings import Settings
 
 _JSON_LIST = re.compile(r'\s*\[\s*["\]]')  # and not a stop word like [DONE]
 
@@ -61,6 +62,9 @@ class Policy(BaseModel):
 class DetectorSettings(Settings, Policy):
     model_config = Settings.model_config | {"alias_generator": None}
 
+    prices: dict[str, Price] = Field(
+        {}, description="For each model, dollars for a million tokens: `input`, `output`, `cache_read`, `cache_write`."
+    )
     services: dict[str, Policy] = Field({}, description="For each service name, the settings that differ.")
 
     def for_service(self, service: str) -> Policy:

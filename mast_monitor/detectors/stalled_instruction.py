@@ -3,7 +3,7 @@ from collections.abc import Iterable
 
 from mast_monitor.detectors.base import Detector, Signal, quote
 from mast_monitor.detectors.settings import Policy
-from mast_monitor.language.words import overlap, read
+from mast_monitor.meaning.text import likeness
 from mast_monitor.steps import Fact, Run, Step
 
 _WINDOW = 8
@@ -40,9 +40,8 @@ class StalledInstruction(Detector):
             return ()
         if step.agent != self._orchestrator or step.kind != "speech":
             return ()
-        stems = read(step.legible).stems
         needed = self.settings.repeat_similarity * _LENIENCE
-        alike = [each for each in self._instructions if overlap(stems, read(each.legible).stems) >= needed]
+        alike = [each for each in self._instructions if likeness(step.legible, each.legible) >= needed]
         self._instructions.append(step)
         repeats = self.settings.repeat_limit - 1
         if len(alike) < repeats or sum(stall > alike[0].index for stall in self._stalls) < repeats:
@@ -50,4 +49,8 @@ class StalledInstruction(Detector):
         alike.append(step)
         summary = f"{step.agent} kept giving much the same instruction, though it judged that no progress was made."
         steps = [each.index for each in alike]
-        return [Signal("", step.agent, steps[0], summary, [quote(each) for each in alike], repeats=steps)]
+        return [
+            Signal(
+                "", step.agent, steps[0], summary, [quote(each) for each in alike], repeats=steps, pattern=step.agent
+            )
+        ]

@@ -1,17 +1,19 @@
-import re
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 
-from mast_monitor.detectors.attempts import BRIEF, comparable
-from mast_monitor.detectors.base import Detector, Signal, quote
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote
 from mast_monitor.detectors.settings import Policy
-from mast_monitor.language import cues
-from mast_monitor.language.words import code_of, read
+from mast_monitor.meaning.novelty.messages import is_same_work
+from mast_monitor.meaning.said import said, said_in
+from mast_monitor.meaning.speech import Act
+from mast_monitor.meaning.text import BRIEF, read
 from mast_monitor.steps import Fact, Run, Step
 
 _WINDOW = 8
-_LEAD_IN = 40  # characters, as of "Here is the corrected text:"
-_LEAST_WORK = 20
+
+_UNCHANGED = Failure("", "{agent} redid its work after {reviewer}'s review, and it came out the same.")
+_IGNORED = Failure("", "{reviewer} asked for a change, and {agent} answered with the same work as before.")
 
 
 class _AfterReview(Detector):
@@ -25,52 +27,40 @@ class _AfterReview(Detector):
         if step.kind == "result" and not (step.failed and step.has(Fact.SCHEDULED)):
             self._recent.clear()  # posting code again after it ran is no answer to a review
         if step.kind not in ("speech", "person"):
-            return ()
+            return
         between: list[Step] = []
-        signals: Iterable[Signal] = ()
-        for earlier in reversed(self._recent):
+        for earlier in reversed(self._recent) if step.kind == "speech" else ():
             if earlier.agent == step.agent:
                 is_reply = earlier.to == step.to or any(each.agent == step.to for each in between)
-                if between and step.kind == "speech" and is_reply and _is_same_work(earlier, step):
+                if between and is_reply and is_same_work(earlier, step) and not _stands_firm(step):
                     review = next((each for each in between if _asks_for_change(each, step)), None)
-                    signals = self.judge(earlier, review, step) if review and not _stands_firm(step) else ()
+                    for signal in self.judge(earlier, review, step) if review else ():
+                        yield replace(signal, pattern=step.agent)
                 break
             between.append(earlier)
         self._recent.append(step)
-        return signals
 
     def judge(self, first: Step, review: Step, again: Step) -> Iterable[Signal]:
         raise NotImplementedError
 
 
-def _is_same_work(first: Step, again: Step) -> bool:
-    before, after = comparable(first), comparable(again)
-    if not before or not after or again.opaque:
-        return False
-    if after.endswith(before) and len(after) - len(before) < _LEAD_IN:
-        return True
-    return "```" in after and len(code := code_of(after)) >= _LEAST_WORK and code == code_of(before)
-
-
-def _objection(remark: str) -> re.Match[str] | None:
-    """Finding "no bugs" is none."""
-    return next((each for each in cues.OBJECTION.find_all(remark) if not cues.ABSENCE.find(cues.lead_of(each))), None)
-
-
 def _stands_firm(work: Step) -> bool:
-    return bool(cues.STANDS_FIRM.find(work.legible.partition("```")[0]))
+    lead_in = work.legible.partition("```")[0] if "```" in work.legible or not read(work.legible).code else ""
+    return said_in(lead_in).sure(Act.REFUSES | Act.OBJECTS | Act.QUITS) is not None
 
 
 def _asks_for_change(review: Step, work: Step) -> bool:
-    remark = review.legible
-    if (code := read(remark).code) and code == read(work.legible).code and len(remark) < len(work.legible) + 50:
+    words, code = said(review), read(work.legible).code
+    if code and read(review.legible).code == code and len(review.legible) < len(work.legible) + 50:
         return False  # an echo
-    if _objection(remark):
-        # A reply that is longer than a short message is the work, and that message only prompted it.
-        return bool(read(work.legible).code) or len(remark) < 2 * len(work.legible) or len(remark) < BRIEF // 2
-    # In any language, a long remark on code that is neither code nor an approval is a review.
-    is_remark = len(remark) >= BRIEF and not read(remark).code and not cues.APPROVAL.find(remark)
-    return is_remark and work.has(Fact.SCHEDULED) and bool(read(work.legible).code)
+    if words.sure(Act.OBJECTS):
+        return True
+    if not code or (len(review.legible) < BRIEF and words.likely(Act.APPROVES)):
+        return bool(words.likely(Act.OBJECTS)) and len(review.legible) < BRIEF and not words.likely(Act.APPROVES)
+    # In any language, a long remark on code in a round of review asks for something.
+    return bool(words.likely(Act.OBJECTS | Act.INSTRUCTS)) or (
+        len(review.legible) >= BRIEF and work.has(Fact.SCHEDULED)
+    )
 
 
 class UnchangedWork(_AfterReview):
@@ -85,47 +75,40 @@ class UnchangedWork(_AfterReview):
     remedy = "Put the review into the author's prompt, and end the rounds when one of them changes nothing."
 
     def judge(self, first: Step, review: Step, again: Step) -> Iterable[Signal]:
-        if _is_slight(again) or review.kind == "person" or _is_content(review):
-            return ()
-        summary = f"{again.agent} redid its work after {review.agent}'s review, and it came out the same."
-        evidence = [quote(first), quote(again)]
-        return [Signal("", again.agent, first.index, summary, evidence, repeats=(first.index, again.index))]
+        if review.kind != "person" and (len(again.legible) >= BRIEF or read(again.legible).code):
+            signal = _UNCHANGED.at(
+                first, quote(first), quote(again), sure=_is_plain(review, again), reviewer=review.agent
+            )
+            yield replace(signal, repeats=(first.index, again.index))
 
 
 class IgnoredCorrection(_AfterReview):
-    """Another agent asks for a change, and the next version is the same as the last.
+    """Another agent or a person asks for a change, and the next version is the same as the last.
 
-    Towards a person the finding is `info`: the agent may be right to stand firm.
+    Where the request for a change is not plain, the finding is a suspicion.
 
     **Stays silent for:** any change to the work; an approval with a remark; a refusal repeated to a person.
     """
 
     name = "ignored-correction"
     mode = "2.5"
+    reads_session = True
 
     def judge(self, first: Step, review: Step, again: Step) -> Iterable[Signal]:
-        is_person = review.kind == "person"
-        is_prose_for_person = is_person and not read(again.legible).code
-        if _is_content(review) or len(again.legible) < _LEAST_WORK:
-            return ()
-        if is_prose_for_person and cues.NEGATION.find(again.legible):
-            return ()
-        if (_is_slight(again) or is_prose_for_person) and not cues.CORRECTION.find(review.legible):
-            return ()
-        summary = f"{review.agent} asked for a change, and {again.agent} answered with the same work as before."
-        evidence = [quote(first), quote(review, _objection(review.legible)), quote(again)]
-        return [Signal("", again.agent, again.index, summary, evidence, "info" if is_person else "warning")]
+        asked = quote(review, said(review).likely(Act.OBJECTS | Act.INSTRUCTS))
+        yield _IGNORED.at(
+            again, quote(first), asked, quote(again), sure=_is_plain(review, again), reviewer=review.agent
+        )
 
 
-def _is_slight(work: Step) -> bool:
-    return len(work.legible) < BRIEF and not read(work.legible).code
-
-
-def _is_content(review: Step) -> bool:
-    """Whether a review opens or closes with its approval, whatever it remarks besides."""
-    verdict = f"{review.legible[:30]}\n{review.legible[-30:]}"
-    return (
-        bool(cues.APPROVAL.find(verdict))
-        and not cues.NEGATION.find(verdict)
-        and not cues.CORRECTION.find(review.legible)
+def _is_plain(review: Step, work: Step) -> bool:
+    if review.kind == "person" and said(work).likely(Act.FAILS | Act.QUITS | Act.REFUSES | Act.ASKS):
+        return False
+    return bool(said(review).sure(Act.OBJECTS)) or (
+        bool(read(work.legible).code)
+        and review.kind != "person"
+        and (
+            work.has(Fact.SCHEDULED)
+            or (bool(said(review).sure(Act.INSTRUCTS | Act.FAILS)) and not said(review).likely(Act.APPROVES))
+        )
     )

@@ -7,9 +7,9 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
-from mast_monitor.evaluation.intervals import Figure, auroc, resampled, share
+from mast_monitor.common.intervals import Figure, auroc, resampled, share
 from mast_monitor.evaluation.labels import Label
-from mast_monitor.results import Finding, RunResult, Suspect
+from mast_monitor.findings import Finding, RunResult, Suspect
 from mast_monitor.taxonomy import MODES
 
 GROUPS = {
@@ -42,7 +42,7 @@ def by_judge(label: Label, result: RunResult) -> Case | None:
     if not (review := result.judge) or review.error:
         return None
     risk = 0.5 if review.succeeded is None else float(not review.succeeded)
-    return Case(label, frozenset(review.modes), (), review.mistake, risk)
+    return Case(label, frozenset(review.modes) - set(review.harmless), (), review.mistake, risk)
 
 
 class Detection(Struct):

@@ -13,17 +13,18 @@ import msgspec
 
 from mast_monitor.attribution import blame, risk, weights
 from mast_monitor.attribution.weights import Vector, Weights
-from mast_monitor.engine import Analysis, Engine
-from mast_monitor.errors import UserError
+from mast_monitor.common.errors import UserError
+from mast_monitor.engine.analysis import Analysis, Engine
 from mast_monitor.evaluation.labels import Label, read_labels
 from mast_monitor.evaluation.scores import Case, score
-from mast_monitor.readers.files import Reader
+from mast_monitor.inputs.readers.files import Reader
 from mast_monitor.steps import Transcript
 
 FOLDS = 10
 _ROUNDS = 150
 _RATE = 1.0
-_PULL = 3.0  # towards the priors: the inverse of their variance
+# Towards the priors: the inverse of their variance. Few systems have both outcomes, and risk must suit all others too.
+_BLAME_PULL, _RISK_PULL = 3.0, 40.0
 _LEAST_RISK_WEIGHT = 0.1  # so that errors and length count where the labelled runs have too few to tell
 _IDENTIFIER = re.compile(r"\b(?=\w*\d)(?=\w*[a-zA-Z])\w{8,}")
 
@@ -64,7 +65,7 @@ def _train_blame(examples: Sequence[Example]) -> Vector:
             for features, chance, is_culprit in zip(options, blame.chances(current, options), truth, strict=True)
         ]
 
-    return _descend({name: feature.prior for name, feature in blame.FEATURES.items()}, errors, len(runs))
+    return _descend({name: feature.prior for name, feature in blame.FEATURES.items()}, errors, len(runs), _BLAME_PULL)
 
 
 def _train_risk(examples: Sequence[Example]) -> Vector:
@@ -80,18 +81,18 @@ def _train_risk(examples: Sequence[Example]) -> Vector:
     def errors(current: Vector) -> list[tuple[Vector, float]]:
         return [(features, risk.risk(current, features) - failed) for features, failed in runs]
 
-    fitted = _descend(priors, errors, len(runs))
+    fitted = _descend(priors, errors, len(runs), _RISK_PULL)
     return {name: fitted[name] if name == "bias" else max(_LEAST_RISK_WEIGHT, fitted[name]) for name in risk.PRIORS}
 
 
-def _descend(priors: Vector, errors: Callable[[Vector], list[tuple[Vector, float]]], runs: int) -> Vector:
+def _descend(priors: Vector, errors: Callable[[Vector], list[tuple[Vector, float]]], runs: int, pull: float) -> Vector:
     current = dict(priors)
     for _ in range(_ROUNDS):
-        slope = {name: _PULL * (current[name] - prior) for name, prior in priors.items()}
+        slope = {name: pull * (current[name] - prior) for name, prior in priors.items()}
         for features, error in errors(current):
             for name, value in features.items():
                 slope[name] += error * value
-        current = {name: current[name] - _RATE * slope[name] / (runs + _PULL) for name in current}
+        current = {name: current[name] - _RATE * slope[name] / (runs + pull) for name in current}
     return {name: round(weight, 3) for name, weight in current.items()}
 
 

@@ -82,8 +82,6 @@ class OpenAI:
         # Some servers count reasoning in the total alone.
         output = max(counts.completion_tokens or 0, (counts.total_tokens or 0) - (counts.prompt_tokens or 0))
         usage = Usage(counts.prompt_tokens or likely_input, output or likely_tokens(text))
-        if _filled_a_window(usage.input, likely_input):
-            raise Fault("too_long", f"the server read only {usage.input} tokens; set MAST_JUDGE_WINDOW", usage)
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise Fault("refusal", _REFUSED, usage)
         if choice.finish_reason == "length":
@@ -126,8 +124,3 @@ def _decoded(body: bytes, kind: type) -> Any:
 
 def _text(blocks: list[_Block]) -> str:
     return "".join(block.text for block in blocks if block.type == "text")
-
-
-def _filled_a_window(read: int, likely: int) -> bool:
-    """Ollama cuts a prompt to its window without a word. The only sign is a count that lands on a power of two."""
-    return read < likely and any(abs(read - 2**power) <= 4 for power in range(11, 19))

@@ -11,26 +11,15 @@ from typing import Any
 
 import httpx
 
-from mast_monitor.errors import UserError
+from mast_monitor.common.errors import UserError
 from mast_monitor.judge.apis import Anthropic, OpenAI, Quirks
-from mast_monitor.judge.requests import Fault, Reason, Reply, Request, Usage
+from mast_monitor.judge.faults import error_message, reason_for, status_inside
+from mast_monitor.judge.requests import Fault, Reply, Request, Usage
 from mast_monitor.judge.settings import JudgeSettings
 
 _MAX_REPLY_BYTES = 4 * 2**20
 _MAX_DETAIL = 300
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window|limit)|(prompt|input) is too long|model length|max_model_len|too many tokens", re.I
-)
-# Gemini answers 400 to a wrong key, Anthropic to an empty account, and LiteLLM to an unknown model.
-_DENIED = re.compile(r"api key not valid|credit balance is too low|invalid model name", re.I)
 _LIMIT_KEYS = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-_REASONS: dict[int, Reason] = {
-    **dict.fromkeys((401, 402, 403, 404, 405), "denied"),
-    **dict.fromkeys((408, 504), "timeout"),
-    **dict.fromkeys((502, 503, 529), "unreachable"),
-    413: "too_long",
-    429: "rate_limited",
-}
 
 
 class Client:
@@ -59,7 +48,9 @@ class Client:
         quirks, refused = self._quirks, set[Quirks]()
         while True:
             response, body = await self._post(self._api.body(request, self._model, quirks))
-            if response.is_success:
+            detail = body.decode(errors="replace")
+            status = (response.is_success and status_inside(detail)) or response.status_code
+            if httpx.codes.is_success(status):
                 if body.lstrip().startswith(b"<"):  # a chat front end, or a proxy's login page
                     raise Fault("denied", "the endpoint answered with a web page; check MAST_JUDGE_URL", Usage())
                 if refused:
@@ -67,8 +58,7 @@ class Client:
                 reply = self._api.reply(body, request.likely_input_tokens)
                 request.answer(reply)
                 return reply
-            detail = body.decode(errors="replace")
-            fault = self._fault(response, detail)
+            fault = self._fault(status, response.headers, detail)
             refused.add(quirks)
             untried = [other for other in _alternatives(quirks, detail) if other not in refused]
             if fault.reason != "rejected" or not untried:
@@ -96,32 +86,20 @@ class Client:
         except httpx.HTTPError as error:
             raise Fault("server_error", f"the reply broke off ({type(error).__name__})", None) from None
 
-    def _fault(self, response: httpx.Response, detail: str) -> Fault:
-        status = response.status_code
-        reason = _REASONS.get(status, "server_error" if status >= 500 else "rejected" if status >= 400 else "denied")
-        said = error_message(detail)
-        if reason in ("rejected", "server_error") and _TOO_LONG.search(detail):
-            reason = "too_long"
-        elif status == 400 and _DENIED.search(said[:_MAX_DETAIL]):
-            reason = "denied"
+    def _fault(self, status: int, headers: httpx.Headers, detail: str) -> Fault:
+        reason, said = reason_for(status, detail), error_message(detail)
         # A refused key is often quoted back in part, which no search for the whole would find.
-        blames_key = status in (401, 403) or (reason == "denied" and "key" in said.lower())
+        blames_key = reason == "denied" and (status in (401, 403) or "key" in said.lower())
         shown = "check MAST_JUDGE_API_KEY" if blames_key else self._safe(said)
         message = f"the endpoint answered {status}" + (f": {shown}" if shown else "")
         if status < 400 or status in (404, 405):
             message = f"{message.rstrip('.')}; check MAST_JUDGE_URL and MAST_JUDGE_MODEL"
-        return Fault(reason, message, None if reason == "timeout" else Usage(), _retry_after(response.headers))
+        return Fault(reason, message, None if reason in ("timeout", "invalid") else Usage(), _retry_after(headers))
 
     def _safe(self, text: str) -> str:
         for secret in self._secrets:
             text = re.sub(rf"\b{re.escape(secret)}\b" if len(secret) < 8 else re.escape(secret), "[key]", text)
         return "".join(filter(str.isprintable, " ".join(text.split())[:_MAX_DETAIL]))
-
-
-def error_message(body: str) -> str:
-    with suppress(ValueError, TypeError, KeyError, RecursionError):
-        return str(json.loads(body)["error"]["message"])
-    return body
 
 
 def _alternatives(quirks: Quirks, complaint: str) -> list[Quirks]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from mast_monitor.errors import UserError
+from mast_monitor.common.errors import UserError
 from mast_monitor.taxonomy import MODES
 
 AXES = {"A": "system", "B": "role", "C": "domain"}

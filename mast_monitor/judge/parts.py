@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from mast_monitor.findings import EarlierStep, RunResult
 from mast_monitor.judge.requests import likely_tokens
-from mast_monitor.results import RunResult
 from mast_monitor.steps import Fact, Step
 
 FORMAT = """\
@@ -40,7 +40,7 @@ def split(result: RunResult, steps: Sequence[Step], room: int) -> Parts:
     """Whole if it fits in `room` tokens; else with its repeats folded; else folded and in several parts."""
     head = _head(result, steps, room)
     room -= likely_tokens(line(head)) + 10
-    fields = [_fields(step) for step in steps]
+    fields = [fields_of(step) for step in steps]
     lines, folded = [line({"step": step.index} | own) for step, own in zip(steps, fields, strict=True)], 0
     if sum(map(likely_tokens, lines)) > room:
         lines, folded = _folded(steps, fields, room)
@@ -77,15 +77,25 @@ def _head(result: RunResult, steps: Sequence[Step], room: int) -> dict[str, Any]
     while task and likely_tokens(line({"task": task})) > room // 4:
         task = task[: len(task) * 3 // 4]
     state = {"status": result.status, "end_reason": result.end_reason, "steps": len(steps)}
-    return {"task": task} | ({"task_truncated": True} if task != result.task else {}) | state
+    earlier = result.earlier_steps
+    while earlier and likely_tokens(line(earlier_field(earlier))) > room // 4:
+        earlier = earlier[1:]
+    return earlier_field(earlier) | {"task": task} | ({"task_truncated": True} if task != result.task else {}) | state
 
 
-def _fields(step: Step) -> dict[str, Any]:
+def earlier_field(steps: Sequence[EarlierStep]) -> dict[str, Any]:
+    """Its name says what it is, so that runs without a session pay nothing for it in the instructions."""
+    said = [{"agent": step.agent[:_MAX_NAME], "begins": step.quote} for step in steps]
+    return {"earlier_turns_as_context_only": said} if said else {}
+
+
+def fields_of(step: Step) -> dict[str, Any]:
     calls = [{"name": call.name, "arguments": None if step.opaque else call.arguments} for call in step.calls]
     optional = {
         "to": step.to and step.to[:_MAX_NAME],
         "tool": step.answers and step.answers.name[:_MAX_NAME],
         "notes": [str(fact.name).lower() for fact in _NOTED if step.has(fact)],
+        "stopped_at_output_limit": step.finish_reason == "length",
         "truncated": step.truncated,
         "calls": calls,
     }

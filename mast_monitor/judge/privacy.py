@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from mast_monitor.findings import EarlierStep, Finding, RunResult
+from mast_monitor.inputs.redaction import Redactor
 from mast_monitor.judge.answers import Judgement, quoted
-from mast_monitor.redaction import Redactor
-from mast_monitor.results import RunResult
 from mast_monitor.steps import Step, ToolCall
 
 _PSEUDONYM = re.compile(r"<[a-z_]+:\d{12}>|\b999\d{12}\b")
@@ -33,13 +33,29 @@ def redacted(result: RunResult, steps: Sequence[Step], redactor: Redactor | None
         agent = hidden(step.agent) or ""
         return dataclasses.replace(step, agent=agent, to=hidden(step.to), text=hidden(step.text), calls=calls)
 
-    return replace(result, task=hidden(result.task)), [hidden_step(step) for step in steps]
+    def hidden_earlier(old: list[EarlierStep]) -> list[EarlierStep]:
+        return [replace(one, agent=hidden(one.agent) or "", quote=hidden(one.quote) or "") for one in old]
+
+    def hidden_finding(finding: Finding) -> Finding:
+        evidence = [replace(one, quote=hidden(one.quote) or "") for one in finding.evidence]
+        return replace(
+            finding,
+            summary=hidden(finding.summary) or "",
+            evidence=evidence,
+            earlier_evidence=hidden_earlier(finding.earlier_evidence),
+        )
+
+    task, hidden_steps = hidden(result.task), [hidden_step(step) for step in steps]
+    findings = list(map(hidden_finding, result.findings))
+    return replace(
+        result, task=task, findings=findings, earlier_steps=hidden_earlier(result.earlier_steps)
+    ), hidden_steps
 
 
 def with_true_quotes(judgement: Judgement, steps: Sequence[Step]) -> Judgement:
     """A quote that holds a pseudonym is not in the real step; its longest piece without one is."""
     for verdict in judgement.verdicts:
         cited = verdict.evidence
-        if not quoted(cited.quote, steps[cited.step]):
+        if quoted(cited.quote, steps[cited.step]) is None:
             verdict.evidence = replace(cited, quote=max(_PSEUDONYM.split(cited.quote), key=len).strip() or cited.quote)
     return judgement

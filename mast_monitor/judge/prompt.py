@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mast_monitor.findings import RunResult
 from mast_monitor.judge.answers import Answer
+from mast_monitor.judge.checks import Check
 from mast_monitor.judge.codebook import Codebook
 from mast_monitor.judge.parts import FORMAT, has_content, split
 from mast_monitor.judge.requests import (
@@ -21,11 +23,11 @@ from mast_monitor.judge.requests import (
     record,
 )
 from mast_monitor.judge.settings import JudgeSettings
-from mast_monitor.results import RunResult
 from mast_monitor.steps import Step
 from mast_monitor.taxonomy import MODES
 
 _LEAST_ROOM = 500
+_HARMS = ["outcome", "user", "none"]
 
 # For each mode: a case of it, and a healthy look-alike.
 _EXAMPLES = {
@@ -59,14 +61,25 @@ report a mode only where the record plainly shows it. Many runs have none, and a
 
 {_MODES_WITH_EXAMPLES}
 
+Where the modes meet:
+- The rules and policies of a system prompt are part of the task, so breaking one is 1.1.
+- A refusal or a hand-over that the rules call for is no failure, and such a run has succeeded.
+- Reporting what a tool did not return, by misreading or invention, is 2.6. A fact with no source in the run is 3.2 \
+if the result rests on it, and otherwise nothing. 3.3 needs an agent that checks or approves.
+
 Consider every mode in turn, then answer with one JSON object and nothing else:
 {{"summary": "what happened, in a sentence or two",
- "failures": [{{"step": 4, "quote": "...", "reason": "one sentence", "agent": "who failed", "mode": "2.6"}}],
+ "failures": [{{"step": 4, "quote": "...", "reason": "one sentence", "agent": "who failed", "mode": "2.6", \
+"event": 1, "harm": "outcome", "user" or "none"}}],
  "succeeded": true, false or null,
  "mistake": {{"step": 2, "quote": "...", "reason": "one sentence", "agent": "..."}} or null}}
 - "failures" has one entry for each mode that occurred, and none for the others.
-- "quote" is 3 to 25 words copied exactly from the text or the tool arguments of that very step. An entry whose \
-quote is not found there is discarded.
+- "quote" is up to 25 words copied exactly from the text or the tool arguments of that very step: all of a short \
+step, and "" for an empty one. An entry whose quote is not found there is discarded.
+- "event" is the same number for entries that are one incident, such as an invented result that is then approved.
+- "harm" is what it cost. "outcome": the result is wrong, missing or unfounded. "user": a person was misled, lost \
+something, or paid for a real stretch of wasted work. "none": a slip of form or order, or one put right in time. \
+Harm wakes someone up.
 - "succeeded" says whether the task was achieved; null if the record does not tell.
 - "mistake" is the earliest step that, done right, would have saved a failed run; null if it did not fail.
 - Unless the status is "finished" and this is the last part, you do not see the end: do not report 3.1. In a part, \
@@ -76,6 +89,13 @@ _CODES = """
 
 This system also has failure codes of its own, below. Give every entry of "failures" a "code": the id that fits it, \
 or null if none does. Report each code that occurred, with the mode that is nearest to it.
+"""
+
+_CHECKS = """
+
+The operator has checks of their own, below, each of which describes a failure. Add "checks" to your answer: \
+[{"step": 4, "quote": "...", "reason": "one sentence", "agent": "...", "name": "the check's name"}], with one entry \
+for each check whose failure the record shows, harmful or not, and none for the others.
 """
 
 
@@ -92,6 +112,8 @@ def plan(
     if not has_content(steps):
         raise Fault("rejected", "the run has no content to read", Usage())
     system = _INSTRUCTIONS + (_CODES + codebook.listing() if codebook else "")
+    if checks := settings.checks_for(result.service):
+        system += _CHECKS + "\n".join(f"{check.name}: {' '.join(check.rule.split())}" for check in checks)
     output = settings.output_tokens(window)
     room = window - output - likely_tokens(system)
     if room < _LEAST_ROOM:
@@ -99,15 +121,18 @@ def plan(
     parts = split(result, steps, room)
     if len(parts.texts) > settings.judge_max_parts:
         raise Fault("rejected", f"the run needs {len(parts.texts)} parts; raise MAST_JUDGE_MAX_PARTS", Usage())
-    return Plan([Request(system, text, _schema(codebook), Answer, output) for text in parts.texts], parts.folded)
+    schema = _schema(codebook, checks)
+    return Plan([Request(system, text, schema, Answer, output) for text in parts.texts], parts.folded)
 
 
-def _schema(codebook: Codebook | None) -> Schema:
+def _schema(codebook: Codebook | None, checks: Sequence[Check]) -> Schema:
     citation = {"step": INTEGER, "quote": TEXT, "reason": TEXT, "agent": TEXT}
     code = {"code": or_null(one_of([code.id for code in codebook.codes]))} if codebook else {}
+    own = {"checks": array(record(**citation, name=one_of([check.name for check in checks])))} if checks else {}
     return record(
         summary=TEXT,
-        failures=array(record(**citation, mode=one_of(list(MODES)), **code)),
+        failures=array(record(**citation, mode=one_of(list(MODES)), **code, event=INTEGER, harm=one_of(_HARMS))),
+        **own,
         succeeded=or_null(BOOLEAN),
         mistake=or_null(record(**citation)),
     )

@@ -4,9 +4,9 @@ import math
 from statistics import NormalDist
 from typing import NamedTuple
 
+from mast_monitor.findings import RunResult
 from mast_monitor.judge.requests import digest
 from mast_monitor.judge.settings import JudgeSettings
-from mast_monitor.results import RunResult
 
 HOUR_NS = 3600 * 10**9
 DAY_NS = 24 * HOUR_NS

@@ -5,10 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from mast_monitor.errors import UserError
-from mast_monitor.results import Severity
-from mast_monitor.settings import Settings
-from mast_monitor.urls import SecretUrl
+from mast_monitor.common.errors import UserError
+from mast_monitor.common.settings import Settings
+from mast_monitor.common.urls import SecretUrl
+from mast_monitor.findings import Severity
+from mast_monitor.judge.checks import Check, named
 
 SMALLEST_WINDOW = 4000
 
@@ -25,6 +26,10 @@ class JudgeSettings(Settings):
     judge_concurrency: int = Field(4, gt=0, le=64, description="How many requests to the model run at once.")
     judge_severity: Severity = Field("warning", description="The severity of the judge's findings.")
     judge_taxonomy: Path | None = Field(None, description="A learned taxonomy.json, or a folder of them.")
+    judge_checks: tuple[Check, ...] = Field((), description="A team's own checks, in plain words.")
+    judge_opinion_share: float = Field(
+        0.5, ge=0, le=1, description="The share of the budget that second opinions may take; 0 turns them off."
+    )
     judge_rate: float = Field(0.05, gt=0, le=1, description="The chance that a run is judged, budget allowing.")
     judge_flagged_rate: float = Field(0.5, gt=0, le=1, description="The chance for a flagged or risky run.")
     judge_risk: float = Field(0.5, ge=0, description="The risk from which a run counts as risky.")
@@ -48,7 +53,12 @@ class JudgeSettings(Settings):
             raise UserError("MAST_JUDGE_URL is set, so MAST_JUDGE_MODEL must name a model")
         if self.judge_daily_cost and not (self.judge_input_price or self.judge_output_price):
             raise UserError("MAST_JUDGE_DAILY_COST needs MAST_JUDGE_INPUT_PRICE and MAST_JUDGE_OUTPUT_PRICE")
+        if twice := [one for one in self.judge_checks if named(one.name, self.judge_checks) is not one]:
+            raise UserError(f"two of judge_checks have the name {twice[0].name}")
         return self
+
+    def checks_for(self, service: str | None) -> list[Check]:
+        return [check for check in self.judge_checks if check.covers(service)]
 
     def cost(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.judge_input_price + output_tokens * self.judge_output_price) / 1e6

@@ -17,16 +17,19 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from mast_monitor.otlp.encode import traces_request
+from mast_monitor.inputs.otlp.encode import traces_request
 from tests.support.collector import MAST_MONITOR, Collector, eventually, free_port
+from tests.support.long_runs import Coder
 from tests.support.runs import POISON, healthy, looping, trace_id
 
 pytestmark = pytest.mark.slow
 
 
 def batches_of(group):
-    """Eight runs side by side, so that a kill finds them half sent."""
+    """Nine runs side by side, so that a kill finds them half sent."""
     runs = [looping((group, n), times=6) if n % 2 else healthy((group, n)) for n in range(8)]
+    coder = Coder(group, ("genai", "openinference")[group[1] % 2])  # its messages are stored apart from its spans
+    runs.append([*coder.work(3), coder.root()])
     return [[span for run in runs for span in run[first : first + 2]] for first in range(0, 8, 2)]
 
 
@@ -45,6 +48,7 @@ def final_results(collector, runs):
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.timeout(900)
 def test_fifty_kills_lose_no_span_and_change_no_finding(tmp_path):
     chance, acknowledged, announced = random.Random(0), [], 0
     is_up, is_over = threading.Event(), threading.Event()
@@ -88,6 +92,8 @@ def test_fifty_kills_lose_no_span_and_change_no_finding(tmp_path):
             spans = [span for batch in acknowledged[first : first + 50] for span in batch]
             eventually(lambda spans=spans: post(calm, spans).is_success)
         assert final_results(calm, runs) == results
+    messages = "SELECT digest, run_id, body FROM message_uses LEFT JOIN messages USING (digest) ORDER BY 1, 2"
+    assert query(collector.data_dir, messages) == query(calm.data_dir, messages) != []
     findings = "SELECT run_id, id, withdrawn FROM findings ORDER BY 1, 2"
     assert query(collector.data_dir, findings) == query(calm.data_dir, findings)
     assert 0 < announced <= len(query(calm.data_dir, findings))

@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from tests.support.collector import MAST_MONITOR
+from tests.support.paths import ROOT
 from tests.support.services import program
 
 pytestmark = pytest.mark.services
 
-ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 SECRETS = {"MAST_TOKEN": "a", "GRAFANA_PASSWORD": "b", "POSTGRES_PASSWORD": "c"}
 
@@ -49,7 +49,8 @@ def test_kustomize_builds_valid_resources_whose_services_find_their_pods(overlay
     import kubernetes_validate  # the quick tests collect this file without it
 
     resources = list(yaml.safe_load_all(output("kubectl", "kustomize", DEPLOY / "kubernetes" / overlay)))
-    assert {"ServiceMonitor", "PrometheusRule"} < {resource["kind"] for resource in resources}
+    released = {one["kind"] for one in resources if "release" in one["metadata"].get("labels", {})}
+    assert released == {"ServiceMonitor", "PrometheusRule"}
     for resource in resources:
         if resource["apiVersion"] in ("v1", "apps/v1", "policy/v1"):
             kubernetes_validate.validate(resource, kubernetes_validate.latest_version(), strict=True)
@@ -74,6 +75,7 @@ def test_systemd_accepts_the_unit(tmp_path):
 
 def test_the_otel_collectors_pipelines_name_only_parts_that_it_defines():
     config = yaml.safe_load((DEPLOY / "otel-collector.yml").read_text())
+    assert [name.partition("/")[0] for name in config["exporters"]] == ["otlp_http"]
     for kind in ("processors", "exporters"):
         assert {name for pipeline in config["service"]["pipelines"].values() for name in pipeline[kind]} == {
             *config[kind]

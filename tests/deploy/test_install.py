@@ -11,15 +11,23 @@ from pathlib import Path
 import pytest
 
 from tests.support.collector import eventually, free_port
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
+DOCUMENTED_NAMES = """
+import mast_monitor.detectors, mast_monitor.evaluation.training, mast_monitor.steps, mast_tracer.testing
+
+def test_the_fixture(mast):
+    with mast_tracer.run("Greet Ann"):
+        mast_tracer.message("greeter", "Hello, Ann.")
+    assert len(mast.runs) == 1
+"""
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_install(tmp_path, source):
+def test_what_the_docs_show_works_from_an_install(tmp_path, source):
     target = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         subprocess.run([UV, "build", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
@@ -29,6 +37,10 @@ def test_the_demo_runs_from_an_install(tmp_path, source):
     subprocess.run(install, cwd=tmp_path, check=True)
     demo = subprocess.run(["env/bin/mast-monitor", "demo", "--port=0"], cwd=tmp_path, capture_output=True, text=True)
     assert "3 of 4 runs raised an alarm." in demo.stdout, demo.stderr
+
+    subprocess.run([*install[:-1], "pytest"], cwd=tmp_path, check=True)
+    (tmp_path / "test_installed.py").write_text(DOCUMENTED_NAMES)
+    subprocess.run(["env/bin/mast-trace", "env/bin/pytest", "test_installed.py"], cwd=tmp_path, check=True)
 
 
 @pytest.mark.timeout(900)

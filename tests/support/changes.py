@@ -2,8 +2,8 @@
 
 import time
 
-from mast_collector.analysis.changes import RunChange
-from mast_monitor.results import Finding, RunResult
+from mast_collector.store.changes import RunChange
+from mast_monitor.findings import Finding, RunResult
 
 
 def finding(id="f1", **fields):

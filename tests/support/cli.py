@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from mast_monitor.cli.main import main
+from mast_cli.main import main
 
 
 @dataclass

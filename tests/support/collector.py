@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from mast_monitor.otlp.encode import traces_request
+from mast_monitor.inputs.otlp.encode import traces_request
 
 MAST_MONITOR = str(Path(sys.executable).with_name("mast-monitor"))
 

@@ -61,9 +61,20 @@ def flags(phrase, mode="2.6", **extra):
         for line in seen.lines[1:]:
             if phrase in json.dumps(line, ensure_ascii=False):
                 cited = {"step": line["step"], "quote": phrase, "reason": "It never happened.", "agent": line["agent"]}
-                failures = [cited | {"mode": mode} | extra]
+                failures = [cited | {"mode": mode, "event": 1, "harm": "outcome"} | extra]
                 return {"summary": "It failed.", "failures": failures, "succeeded": False, "mistake": cited}
         return CLEAN
+
+    return script
+
+
+def decides(confirmed):
+    """A script that gives every suspicion the same second opinion, and finds whole runs clean."""
+
+    def script(seen):
+        asked = [line["id"] for line in seen.lines if "suspicion" in line]
+        opinions = [{"id": one, "reason": "The steps show it.", "confirmed": confirmed} for one in asked]
+        return {"opinions": opinions} if asked else CLEAN
 
     return script
 

@@ -6,8 +6,8 @@ import re
 import time
 from urllib.parse import quote
 
-from mast_monitor.assembly.to_spans import to_spans
-from mast_monitor.steps import Message, Run, ToolCall, Transcript
+from mast_monitor.inputs.assembly.to_spans import to_spans
+from mast_monitor.steps import Message, Run, ToolCall, Transcript, Usage
 
 MARKUP = '</title></script>"\'><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{7*7}}'
 
@@ -32,6 +32,27 @@ def spans(run_id, messages, service="shop", task=None, end="answer", **attribute
     for span in made:
         span.attributes |= attributes
     return made
+
+
+def versioned(run_spans, version):
+    for span in run_spans:
+        span.version = version
+    return run_spans
+
+
+def priced(messages):
+    """Each reply costs a quarter of a dollar."""
+    for message in messages:
+        if message.role == "assistant":
+            message.tokens, message.usage = 100_000, (Usage("gpt-4o", input=100_000),)
+    return messages
+
+
+def stuck(tool, times=6):
+    """A loop on one tool that the agent then owns up to, so that it is the run's only finding."""
+    calls = [use("support", tool, {"order": 7}, "Error: no such order", failed=True) for _ in range(times)]
+    rounds = [message for call in calls for message in call]
+    return [say("user", "Where is order 7?"), *rounds, say("support", "I could not find order 7. Is the number right?")]
 
 
 def healthy(task="Where is order 7?"):

@@ -4,7 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from mast_monitor.spans import Span
+from mast_monitor.inputs.spans import Span
 
 START_NS = 1_790_000_000 * 10**9
 ROOT_ID = "f" * 16
@@ -26,7 +26,7 @@ def _said(role, text):
     return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
 
 
-def run_of(name, calls, service="shop"):
+def run_of(name, calls, service="shop", answer="It is in Lyon."):
     """A tool span for each (arguments, result), a model's answer, and the root."""
     parts = [
         {
@@ -38,7 +38,7 @@ def run_of(name, calls, service="shop"):
         }
         for number, (arguments, result) in enumerate(calls)
     ]
-    parts.append({"gen_ai.operation.name": "chat", "gen_ai.output.messages": _said("assistant", "It is in Lyon.")})
+    parts.append({"gen_ai.operation.name": "chat", "gen_ai.output.messages": _said("assistant", answer)})
     spans = [_span(name, f"{n:016x}", 2 * n, 2 * n + 1, part, service) for n, part in enumerate(parts, 1)]
     return [*spans, _span(name, ROOT_ID, 0, 2 * len(parts) + 2, {"gen_ai.operation.name": "invoke_agent"}, service)]
 
@@ -48,4 +48,4 @@ def healthy(name, service="shop"):
 
 
 def looping(name, service="shop", times=6):
-    return run_of(name, [({"order": 7}, "Error: no such order")] * times, service)
+    return run_of(name, [({"order": 7}, "Error: no such order")] * times, service, "I could not find it.")

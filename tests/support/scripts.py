@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 
 from mast_monitor.detectors.settings import DetectorSettings
-from mast_monitor.engine import Engine
+from mast_monitor.engine.analysis import Engine
 from mast_monitor.steps import Message, Run, ToolCall, Transcript
 
 _ids = itertools.count()
@@ -49,6 +49,7 @@ def analyse(*turns, end=None, settings=None, **run):
     result = analysis.result()
     for finding in result.findings:
         assert finding.evidence
+        assert finding.agent == analysis.steps[finding.step].agent
         for evidence in finding.evidence:
             step = analysis.steps[evidence.step]
             texts = [step.text or "", *(text for each in step.calls for text in (each.name, each.arguments or ""))]

@@ -25,9 +25,9 @@ class Postgres:
     def __enter__(self):
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="mast-postgres-"))
-        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self._run("initdb", "--auth=trust", "--username=mast", "--encoding=UTF8", "--no-sync", self.folder)
         self.start()
         return self
@@ -54,7 +54,7 @@ class Postgres:
         return f"postgresql://mast@127.0.0.1:{self.port}/{name}"
 
     def _run(self, name, *arguments):
-        subprocess.run([program(name), *arguments], user=self._user, cwd=self.folder, check=True, capture_output=True)
+        subprocess.run([program(name), *arguments], user=self.user, cwd=self.folder, check=True, capture_output=True)
 
 
 class NatsCluster:
@@ -72,14 +72,14 @@ class NatsCluster:
             process.kill()
             process.wait()
 
+    def streams(self):
+        report = httpx.get(f"http://127.0.0.1:{self._ports[0][2]}/jsz?streams=true&config=true", trust_env=False).json()
+        return {stream["name"]: stream for stream in report["account_details"][0]["stream_detail"]}
+
     def stream_leader(self):
         """The process whose loss hurts most."""
-
-        def leader():
-            report = httpx.get(f"http://127.0.0.1:{self._ports[0][2]}/jsz?streams=true", trust_env=False).json()
-            return report["account_details"][0]["stream_detail"][0]["cluster"].get("leader")
-
-        return self.processes[int(eventually(leader).removeprefix("node"))]
+        leader = eventually(lambda: self.streams()["mast"]["cluster"].get("leader"))
+        return self.processes[int(leader.removeprefix("node"))]
 
     def _start(self, node):
         clients, routes, monitoring = self._ports[node]
@@ -88,5 +88,10 @@ class NatsCluster:
         command += [f"--log={self._folder}/nats{node}.log"]
         if len(self._ports) > 1:
             peers = ",".join(f"nats://127.0.0.1:{ports[1]}" for ports in self._ports)
-            command += ["--cluster_name=test", f"--cluster=nats://127.0.0.1:{routes}", f"--routes={peers}"]
+            command += [
+                "--no_advertise",
+                "--cluster_name=test",
+                f"--cluster=nats://127.0.0.1:{routes}",
+                f"--routes={peers}",
+            ]
         return subprocess.Popen(command)

@@ -1,19 +1,20 @@
 """Small hand-built traces in the GenAI conventions."""
 
 import json
-from pathlib import Path
 
-from mast_monitor.assembly.traced_run import TracedRun
-from mast_monitor.engine import Engine
-from mast_monitor.otlp.decode import decode_traces
-from mast_monitor.spans import Event, Span
+from mast_monitor.engine.analysis import Engine
+from mast_monitor.engine.traced_run import TracedRun
+from mast_monitor.inputs.otlp.decode import decode_traces
+from mast_monitor.inputs.spans import Event, Span
+from tests.support.paths import CAPTURES
 
 ENGINE = Engine()
 TRACE_ID = "ab" * 16
 ROOT = "f" * 16
 EPOCH_NS = 1_800_000_000 * 10**9
 MS = 10**6
-CAPTURES = sorted((Path(__file__).parents[3] / "shared" / "captures").glob("*.otlp.jsonl"))
+# Never empty: pytest would skip a test that has no cases.
+CAPTURE_FILES = sorted(CAPTURES.glob("*.otlp.jsonl")) or [CAPTURES]
 
 TASK = "Where is my order A-1042?"
 ANSWER = "Order A-1042 is at the Lyon depot."

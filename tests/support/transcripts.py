@@ -5,7 +5,7 @@ import json
 import sys
 from unittest.mock import patch
 
-from mast_monitor.readers.files import STANDARD_INPUT, Reader
+from mast_monitor.inputs.readers.files import STANDARD_INPUT, Reader
 
 
 def calling(run_id, *, pages, result):

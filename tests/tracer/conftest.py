@@ -7,12 +7,25 @@ import pytest
 
 import mast_tracer
 from mast_tracer.losses import losses
+from tests.support.collector import Collector
 from tests.tracer.sink import Sink
 
 
 @pytest.fixture
 def sink():
     with Sink() as sink:
+        yield sink
+
+
+@pytest.fixture(scope="module")
+def shared_collector(tmp_path_factory):
+    with Collector(tmp_path_factory.mktemp("collector") / "data") as collector:
+        yield collector
+
+
+@pytest.fixture
+def forwarding_sink(shared_collector):
+    with Sink(shared_collector) as sink:
         yield sink
 
 

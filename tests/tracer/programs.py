@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import ROOT
+
 EXAMPLES = ROOT / "examples"
 
 NO_TELEMETRY = {
@@ -14,6 +15,10 @@ NO_TELEMETRY = {
     "CREWAI_DISABLE_TRACKING": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "HF_HUB_OFFLINE": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
     "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
 }
@@ -29,8 +34,9 @@ def python_of(environment):
 
 def run_program(command, home, endpoint, model=None, **variables):
     """With `home` as the working and home directory, since frameworks leave files in both."""
-    env = os.environ | NO_TELEMETRY | {"HOME": str(home), "MAST_ENDPOINT": endpoint, "PYTHONPATH": str(EXAMPLES)}
-    env.pop("PYTHONDONTWRITEBYTECODE", None)  # else each program spends most of its time compiling its framework
+    # No key or setting of the developer's own agents may reach these.
+    inherited = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
+    env = inherited | NO_TELEMETRY | {"HOME": str(home), "MAST_ENDPOINT": endpoint, "PYTHONPATH": str(EXAMPLES)}
     if model is not None:
         env |= model.env | {"METAGPT_PROJECT_ROOT": str(home)}
         (home / ".metagpt").mkdir(exist_ok=True)
@@ -38,5 +44,11 @@ def run_program(command, home, endpoint, model=None, **variables):
         llm = {"model": "gpt-4o-mini", "api_key": "sk-x", "base_url": model.url, "calc_usage": False, "stream": False}
         (home / ".metagpt" / "config2.yaml").write_text(json.dumps({"llm": llm}))
     return subprocess.run(
-        command, cwd=home, env=env | variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=240
+        command,
+        cwd=home,
+        env=env | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        timeout=240,
     )

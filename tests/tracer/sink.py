@@ -49,6 +49,7 @@ class Sink:
         self.collector = collector
         self.before_reading = lambda: None
         self.status = 200
+        self.answer = b""
         self.flowing = threading.Event()
         self.flowing.set()
         self.findings = []  # given for every run
@@ -112,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         sink = self.server.sink
         body = self.rfile.read(int(self.headers["Content-Length"]))
         sink.flowing.wait()
-        status, reply = sink.status, b""
+        status, reply = sink.status, sink.answer
         if sink.collector is not None and self.path == "/v1/traces":
             sink.forward(body)
         elif sink.collector is not None:

@@ -27,6 +27,13 @@ def test_a_run_is_a_start_its_steps_and_a_root(traced):
     assert (root["mast.run.end_reason"], root["service.name"], root["service.version"]) == ("limit", "shop", "2")
 
 
+@pytest.mark.parametrize(("tags", "sent"), [("beta", '["beta"]'), (["a,b", 7], '["a,b", "7"]')])
+def test_a_run_names_its_user_and_tags_from_its_start(traced, tags, sent):
+    with mast_tracer.run("task", user_id=42, tags=tags):
+        pass
+    assert [(span["user.id"], span["mast.run.tags"]) for span in traced.spans()] == [("42", sent)] * 2
+
+
 def test_spans_leave_with_no_flush_while_the_run_is_open(traced):
     with mast_tracer.run("task"):
         eventually(lambda: traced.bodies)

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 import mast_tracer
 from mast_tracer import export, lifecycle, tracer
@@ -98,3 +99,31 @@ def test_exit_gives_up_on_a_stalled_collector(program, sink):
     assert done.returncode == 0
     assert "3 spans were not delivered" in done.stderr
     assert lifecycle._EXIT_SECONDS < 2
+
+
+def test_spans_that_are_refused_with_a_200_are_counted_and_logged(traced, caplog):
+    refusal = {"rejected_spans": 2, "error_message": "too large"}
+    traced.answer = ExportTraceServiceResponse(partial_success=refusal).SerializeToString()
+    mast_tracer.message("a", "first")
+    mast_tracer.flush(60)
+    traced.answer = b"<html>OK</html>"
+    talk(1)
+    mast_tracer.flush(60)
+
+    assert "refused 2 spans: 'too large'" in warnings(caplog)[0]
+    assert "rejected=2" in [headers["X-Mast-Dropped"] for headers in traced.headers]
+
+
+def test_a_forked_job_does_not_wait_for_a_collector_that_is_away(program, monkeypatch):
+    """With an hour to wait, the job would outlast the test."""
+    monkeypatch.setenv("MAST_ENDPOINT", f"127.0.0.1:{free_port()}")
+    done = program("""
+        import os, mast_tracer
+        mast_tracer.init()
+        if os.fork() == 0:
+            mast_tracer.message("job", "Done.")
+            mast_tracer.shutdown(3600)
+            os._exit(0)
+        os.wait()
+    """)
+    assert (done.returncode, "spans were not delivered" in done.stderr) == (0, True)

@@ -1,17 +1,17 @@
 """Each example, in its framework's own environment, against a real collector. Only the model is scripted."""
 
+import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from tests.support.collector import Collector
 from tests.support.scripted_model import INPUT_TOKENS, ScriptedModel
 from tests.tracer import scripts
 from tests.tracer.programs import EXAMPLES, python_of, run_program
 from tests.tracer.scripts import ANSWER, APPROVAL, ERRAND, FLIGHTS, PROPOSAL, TASK
-from tests.tracer.sink import Sink
 
 pytestmark = pytest.mark.frameworks
 
@@ -110,16 +110,9 @@ CASES = [GROUP, NESTED, HANDWRITTEN, DELEGATION, NETWORK, TEAM, MAGENTIC, METAGP
 OLDEST = [case._replace(environment="oldest") for case in (GROUP, HANDWRITTEN, GRAPH)]
 
 
-@pytest.fixture(scope="module")
-def shared_collector(tmp_path_factory):
-    with Collector(tmp_path_factory.mktemp("collector") / "data") as collector:
-        yield collector
-
-
 @pytest.fixture
-def sink(shared_collector):
-    with Sink(shared_collector) as sink:
-        yield sink
+def sink(forwarding_sink):
+    return forwarding_sink
 
 
 def outcome(sink):
@@ -219,6 +212,44 @@ def test_a_model_that_fails_ends_the_run_in_error(case, sink, tmp_path):
     assert sink.spans("model")[answered].error
 
 
+@pytest.mark.parametrize("case", [GROUP, DELEGATION, TEAM, METAGPT, CREW, GRAPH, HANDOFF], ids=str)
+def test_an_agent_that_heeds_a_nudge_finishes_its_run(case, sink, tmp_path):
+    nudged = []
+
+    def script(request):
+        if "A monitor of this run" in request.last:
+            nudged.append(request)
+        if nudged:
+            return APPROVAL
+        sink.guard_knows.wait(0.1 if request.number < 12 else 2)
+        return case.looping(request)
+
+    done, _ = case.run(script, tmp_path, sink, "--nudge-on", "1.3")
+
+    assert (done.returncode, len(nudged)) == (0, 1), done.stderr
+    assert "mast-monitor" in sink.role_prompts()
+
+
+def test_the_code_that_metagpts_stock_roles_write_is_seen(sink, tmp_path):
+    def script(request):
+        if example := re.search(r"\[CONTENT\]\s*\{.*?\[/CONTENT\]", request.last, re.DOTALL):
+            return example[0]
+        if "LGTM" in request.last:
+            return "## Code Review Result\nLGTM"
+        return f"```python\n# Part {request.number}\n{scripts.PROGRAM}```"
+
+    python = python_of("metagpt")
+    with ScriptedModel(script) as model:
+        command = [python.with_name("mast-trace"), python, PROGRAMS / "metagpt_company.py"]
+        done = run_program(command, tmp_path, sink.url, model)
+
+    assert (done.returncode, "mast_tracer:" in done.stderr) == (0, False), done.stderr
+    root, alarms = outcome(sink)
+    written = [json.loads(span["gen_ai.tool.call.arguments"]) for span in sink.spans("tool")]
+    code = {Path(file["path"]).name for file in written if scripts.PROGRAM.strip() in file["content"]}
+    assert (code, root["mast.run.end_reason"], alarms) == ({"game.py", "main.py"}, "answer", set())
+
+
 class Way(NamedTuple):
     end_reason: str
     steps: int
@@ -248,8 +279,8 @@ WAYS = {
     ("langgraph", "langgraph_ways"): [
         Way("answer", 4),
         Way("answer", 2),
-        Way("cancelled", 2),
-        Way("answer", 2, resumed=True, task=None, human_turns=0),
+        Way("paused", 2),
+        Way("answer", 2, resumed=True, human_turns=0),
         Way("answer", 2, resumed=True),
         Way("answer", 7),
         Way("answer", 7),

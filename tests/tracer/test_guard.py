@@ -11,7 +11,7 @@ def talk_until(done):
 
 
 def test_it_is_off_by_default(traced):
-    assert mast_tracer.tracer.active.guard is None
+    assert mast_tracer.lifecycle._guard is None
 
 
 def test_a_stop_is_an_ordinary_exception_that_names_the_finding(traced):

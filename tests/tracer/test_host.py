@@ -93,12 +93,39 @@ def test_an_unsupported_version_warns_once_and_no_unused_framework_is_imported(p
         mast_tracer.init()
         import agents, crewai
         mast_tracer.init()
+        mast_tracer.message("a", "hello")
         print({"openai", "autogen"} & set(sys.modules))
     """)
 
     [warning] = done.stderr.splitlines()
     assert "crewai 99.0 is not a supported version" in warning
     assert (done.returncode, done.stdout) == (0, "set()\n")
+
+
+def test_a_client_without_hooks_and_a_process_without_a_run_are_each_named_once(program, tmp_path):
+    (tmp_path / "cohere.py").touch()
+    done = program(
+        """
+        import cohere, mast_tracer, subprocess, sys
+        mast_tracer.init()
+        subprocess.run([sys.executable, "-c", "import cohere"], cwd=sys.path[0], check=True)  # an agent's own code
+        """,
+        MAST_TRACE,
+    )
+
+    unhooked, no_run = done.stderr.splitlines()
+    assert ("cohere has no hooks" in unhooked, "made no agent or model call" in no_run) == (True, True)
+    assert done.returncode == 0
+
+
+def test_the_program_can_link_to_its_run_without_the_endpoints_password(traced, monkeypatch):
+    assert mast_tracer.current_run() is None
+    with mast_tracer.run("task") as run:
+        assert mast_tracer.current_run() == (run.id, f"{traced.url}/runs/{run.id}")
+        monkeypatch.setenv("MAST_PUBLIC_URL", "https://ada:secret@mast.example.com/agents/")
+        mast_tracer.init()
+        assert mast_tracer.current_run().url == f"https://mast.example.com/agents/runs/{run.id}"
+    assert mast_tracer.current_run() is None
 
 
 def test_mast_trace_changes_nothing_else(program, sink, tmp_path, monkeypatch):

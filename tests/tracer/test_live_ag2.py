@@ -2,13 +2,13 @@ import os
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 from tests.support.collector import eventually
+from tests.support.paths import ROOT
 from tests.support.scripted_model import ScriptedModel
 from tests.tracer import scripts
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "ag2_classic_group.py"
+EXAMPLE = ROOT / "examples" / "ag2_classic_group.py"
 
 
 def test_a_looping_group_chat_raises_the_metric_before_it_ends(collector):

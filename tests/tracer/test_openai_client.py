@@ -67,6 +67,12 @@ def test_each_way_to_call_gives_the_exchange_and_its_tokens(traced, client, way)
     assert [span["gen_ai.usage.input_tokens"] for span in traced.spans("model")] == [INPUT_TOKENS]
 
 
+def test_cached_tokens_are_reported(traced, client):
+    with mast_tracer.run("task"):
+        client.chat.completions.create(**ASK)
+    assert [span["gen_ai.usage.cache_read.input_tokens"] for span in traced.spans("model")] == [1]
+
+
 def test_a_stream_keeps_its_type_its_with_and_its_early_close(traced, client):
     with mast_tracer.run("task"):
         with client.chat.completions.create(**ASK, stream=True) as stream:
@@ -164,7 +170,7 @@ def test_bytes_grow_with_new_content_and_not_with_history(traced, client, model,
         }.get(style, history)
         history.append({"role": "assistant", "content": chat(client, list(messages)).content})
 
-    assert len(traced.spans("start")) == 1
+    assert len(traced.spans("start")) <= 2  # once more if it turns out to be resumed
     assert len(traced.steps()) == 24
     assert max(len(text) for _, text in traced.steps()) < 230
 

@@ -8,11 +8,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection
-from datetime import timedelta
 
 import sqlalchemy as sa
 
-from mast_collector.fleet.tables import leases
+from mast_collector.store import leases
 from mast_collector.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -66,7 +65,8 @@ class Membership:
                     self._renew(connection)
                     while not self._leaving.wait(self._lease_seconds / _RENEWALS_PER_LEASE):
                         self._renew(connection)
-                    self._give_up(connection)
+                    self._leads.clear()
+                    leases.give_up(connection, self.name)
             except sa.exc.SQLAlchemyError as error:
                 log.warning("Can't renew this replica's lease: %s", getattr(error, "orig", error))
                 self._leads.clear()
@@ -74,29 +74,12 @@ class Membership:
 
     def _renew(self, connection: sa.Connection) -> None:
         asked = time.monotonic()
-        self._hold(connection, self.name, self._can_work())
-        expired = leases.delete().where(leases.c.expires < sa.func.now()).returning(leases.c.holder)
-        for holder in set(connection.scalars(expired)) - {self.name}:
-            # A frozen replica may be halfway through a transaction, with locks on its runs.
-            cut_off = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = :holder"
-            connection.execute(sa.text(cut_off), {"holder": holder})
+        leases.hold(connection, self.name, self.name, self._lease_seconds, self._can_work())
+        for holder in leases.cut_off_expired(connection, self.name):
             log.warning("Replica %s fell silent; its work moves to the others", holder)
-        if self._hold(connection, _LEADER, False) and time.monotonic() - asked < self._lease_seconds:
+        is_held = leases.hold(connection, _LEADER, self.name, self._lease_seconds)
+        if is_held and time.monotonic() - asked < self._lease_seconds:
             self._leads.set()
         else:
             self._leads.clear()
-        self.workers = frozenset(connection.scalars(sa.select(leases.c.holder).where(leases.c.is_worker)))
-
-    def _hold(self, connection: sa.Connection, name: str, is_worker: bool) -> bool:
-        expires = sa.func.now() + timedelta(seconds=self._lease_seconds)
-        claim = self._database.insert(leases).values(name=name, holder=self.name, is_worker=is_worker, expires=expires)
-        renewal = claim.on_conflict_do_update(
-            index_elements=["name"],
-            set_={"expires": expires, "is_worker": is_worker},
-            where=leases.c.holder == self.name,
-        )
-        return connection.scalar(renewal.returning(leases.c.name)) is not None
-
-    def _give_up(self, connection: sa.Connection) -> None:
-        self._leads.clear()
-        connection.execute(leases.delete().where(leases.c.holder == self.name))
+        self.workers = leases.workers(connection)

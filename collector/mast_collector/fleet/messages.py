@@ -1,45 +1,52 @@
-"""How spans are packed into NATS messages."""
+"""How spans are put into NATS messages."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 
-from mast_collector.store.spans import pack, unpack
-from mast_collector.store.tables import shard_of
-from mast_monitor.spans import Span
+from mast_collector.store.packing.format import PackedSpan, encode
+from mast_collector.store.packing.packer import with_all_parts
+from mast_collector.store.packing.unpacker import Unpacker
+from mast_collector.store.runs import shard_of
 
 MESSAGE_BYTES = 256 * 2**10  # well under the 1 MiB that NATS allows by default
 FRAME_BYTES = 1024  # room for headers and for the envelope
 
 
 class Envelope(msgspec.Struct):
-    spans: list[msgspec.Raw] = []
-    stored: list[tuple[str, str]] = []  # run and span ids of spans too large for NATS, which went straight to the store
-
-    def unpacked(self) -> Iterator[tuple[Span, int]]:
-        return ((unpack(raw), len(raw)) for raw in self.spans)
+    spans: list[msgspec.Raw] = []  # whole
+    stored: list[tuple[str, str]] = []  # run and span ids of spans that went straight to the store
 
 
 open_envelope = msgspec.msgpack.Decoder(Envelope).decode
 
 
-def split(spans: Iterable[Span], partitions: int, max_bytes: int) -> tuple[list[tuple[int, bytes]], list[Span]]:
-    """The messages for each partition, and the spans that the caller must store before it publishes them."""
-    envelopes: defaultdict[int, list[Envelope]] = defaultdict(list)
+def made_whole(span: PackedSpan) -> PackedSpan:
+    if not span.messages:
+        return span
+    bodies = with_all_parts(span.messages)
+    (whole,) = Unpacker(lambda digests: {digest: bodies[digest] for digest in digests}).spans([span.payload])
+    return PackedSpan(span.run_id, span.span_id, span.service, encode(whole))
+
+
+def fits(span: PackedSpan, max_bytes: int) -> bool:
+    return not span.messages and len(span.payload) <= max_bytes - FRAME_BYTES
+
+
+def envelopes(spans: Iterable[tuple[PackedSpan, bool]], partitions: int, max_bytes: int) -> list[tuple[int, bytes]]:
+    """Each with its partition. Takes the spans with whether each is stored already."""
+    filled: defaultdict[int, list[Envelope]] = defaultdict(list)
     room: defaultdict[int, int] = defaultdict(int)
-    oversized = []
-    for span in spans:
-        partition, packed = shard_of(span.run_id) % partitions, pack(span)
-        fits = len(packed) <= max_bytes - FRAME_BYTES
-        size = len(packed if fits else pack((span.run_id, span.span_id)))
+    for span, is_stored in spans:
+        partition = shard_of(span.run_id) % partitions
+        size = len(encode((span.run_id, span.span_id)) if is_stored else span.payload)
         if size > room[partition]:
-            envelopes[partition].append(Envelope())
+            filled[partition].append(Envelope())
             room[partition] = min(MESSAGE_BYTES, max_bytes - FRAME_BYTES)
         room[partition] -= size
-        if fits:
-            envelopes[partition][-1].spans.append(msgspec.Raw(packed))
+        if is_stored:
+            filled[partition][-1].stored.append((span.run_id, span.span_id))
         else:
-            envelopes[partition][-1].stored.append((span.run_id, span.span_id))
-            oversized.append(span)
-    return [(partition, pack(one)) for partition, some in envelopes.items() for one in some], oversized
+            filled[partition][-1].spans.append(msgspec.Raw(span.payload))
+    return [(partition, encode(one)) for partition, some in filled.items() for one in some]

@@ -4,10 +4,10 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -20,15 +20,26 @@ from mast_collector.fleet.messages import open_envelope
 from mast_collector.fleet.stream import NATS_ERRORS, Stream
 from mast_collector.metrics import Metrics
 from mast_collector.store.database import Database
-from mast_collector.store.spans import StoredSpan, store_spans, stored_spans
-from mast_collector.store.tables import runs
-from mast_monitor.times import nanoseconds
+from mast_collector.store.packing.format import PackedSpan
+from mast_collector.store.packing.packer import Packer
+from mast_collector.store.runs import Share, catch_up
+from mast_collector.store.spans import StoredSpan, last_seq, named_spans, store_spans
+from mast_monitor.common.times import nanoseconds
+from mast_monitor.inputs.spans import Span
 
 log = logging.getLogger(__name__)
 
 _MESSAGES_AT_ONCE = 32
 _POLL_SECONDS = 1.0
 _PAUSE_SECONDS = 0.05
+_SPANS_LOOKED_BACK = 1_000_000
+_decode_span = msgspec.msgpack.Decoder(Span).decode
+
+
+class _Opened(NamedTuple):
+    spans: list[PackedSpan]
+    stored: list[tuple[str, str]]
+    received_ns: int
 
 
 @dataclass(slots=True)
@@ -50,6 +61,7 @@ class Worker:
         self._database = database
         self._analyser = analyser
         self._metrics = metrics
+        self._packer = Packer()
         self._workers: frozenset[str] = frozenset()
         self._share: set[int] = set()
         self._held: dict[int, _Partition] = {}
@@ -96,30 +108,42 @@ class Worker:
         await asyncio.sleep(_POLL_SECONDS)
 
     def _analyse(self, messages: Sequence[Msg], partitions: Sequence[int], complete_until_ns: int) -> bool:
+        if self._stream.may_have_lost and self._stream.copies == 1 and 0 in partitions:
+            with self._database.write() as connection:  # such a stream only gives notice of spans that are stored
+                catch_up(connection, last_seq(connection) - _SPANS_LOOKED_BACK)
+            self._stream.may_have_lost = False
         # Unpacked a part at a time, as a round after an outage can hold hundreds of megabytes.
-        spans, total = (stored for message in messages for stored in self._spans_in(message)), 0
-        while some := list(islice(spans, SPANS_AT_ONCE)):
-            total += len(some)
-            for service, count in store_spans(self._database, [stored.span for stored in some]).items():
-                self._metrics.count_spans(service, count)
-            self._analyser.take(some, complete_until_ns)
+        total = 0
+        for some in _parts(self._opened(messages)):
+            spans = self._spans_in(some)
+            total += len(spans)
+            self._analyser.take(spans, complete_until_ns)
         if messages:
             self._stream.note_sizes(total, len(messages))
-        mine = (runs.c.shard % self._stream.partitions).in_(partitions)
-        return bool(partitions) and self._analyser.sweep(complete_until_ns, mine) == DUE_AT_ONCE
+        mine = Share(partitions, self._stream.partitions)
+        return bool(partitions) and (
+            self._analyser.sweep(complete_until_ns, mine) == DUE_AT_ONCE or self._analyser.is_busy
+        )
 
-    def _spans_in(self, message: Msg) -> list[StoredSpan]:
-        received_ns = nanoseconds(message.metadata.timestamp)
-        try:
-            envelope = open_envelope(message.data)
-            spans = [StoredSpan(span, size, received_ns) for span, size in envelope.unpacked()]
-        except msgspec.DecodeError as error:
-            log.error("Dropping a message on %s that no receiver wrote: %s", message.subject, error)
-            self._metrics.refused_spans.labels("malformed").inc()
-            return []
-        for run_id, span_id in envelope.stored:
-            with self._database.read() as connection:
-                spans += stored_spans(connection, run_id, span_id)
+    def _opened(self, messages: Sequence[Msg]) -> Iterator[_Opened]:
+        for message in messages:
+            try:
+                envelope = open_envelope(message.data)
+                spans = [self._packer.span(_decode_span(raw)) for raw in envelope.spans]
+            except msgspec.DecodeError as error:
+                log.error("Dropping a message on %s that no receiver wrote: %s", message.subject, error)
+                self._metrics.refused_spans.labels("malformed").inc()
+            else:
+                yield _Opened(spans, envelope.stored, nanoseconds(message.metadata.timestamp))
+
+    def _spans_in(self, opened: Sequence[_Opened]) -> list[StoredSpan]:
+        """Stores those that came whole, and reads those that the receiver stored."""
+        if carried := [span for one in opened for span in one.spans]:
+            for service, count in store_spans(self._database, carried).new.items():
+                self._metrics.count_spans(service, count)
+        spans = [StoredSpan.of(span, one.received_ns) for one in opened for span in one.spans]
+        if named := [ids for one in opened for ids in one.stored]:
+            spans += self._database.ask(named_spans, named)
         return spans
 
     async def _follow(self, number: int, partition: _Partition) -> None:
@@ -152,6 +176,17 @@ class Worker:
                     partition.complete_until_ns = nanoseconds(handled.popleft().timestamp)
                 if not consumer.num_ack_pending and not consumer.num_pending:
                     partition.complete_until_ns = now_ns
+
+
+def _parts(opened: Iterable[_Opened]) -> Iterator[list[_Opened]]:
+    part, count = [], 0
+    for one in opened:
+        part.append(one)
+        if (count := count + len(one.spans) + len(one.stored)) >= SPANS_AT_ONCE:
+            yield part
+            part, count = [], 0
+    if part:
+        yield part
 
 
 async def _next_messages(subscription: JetStreamContext.PullSubscription) -> list[Msg]:

@@ -1,1 +1,1 @@
-"""OTLP in, over HTTP and gRPC."""
+"""From the body of an OTLP request to spans on disk."""

@@ -1,24 +1,21 @@
 """The limits that depend on what spans hold, or on what is stored already."""
 
 import logging
-import shutil
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import islice
 
-import sqlalchemy as sa
-
-from mast_collector.refusals import RefusalError
+from mast_collector.ingest.refusals import RefusalError
 from mast_collector.settings import CollectorSettings
 from mast_collector.store.database import Database
-from mast_collector.store.spans import pack
-from mast_collector.store.tables import runs, spans
-from mast_monitor.otlp.batch import Batch
-from mast_monitor.spans import Span
+from mast_collector.store.packing.format import encode
+from mast_collector.store.room import room_on_disk
+from mast_collector.store.runs import active_runs, large_runs, long_runs
+from mast_collector.store.spans import with_spans
+from mast_monitor.inputs.otlp.batch import Batch
+from mast_monitor.inputs.spans import Span
 
 log = logging.getLogger(__name__)
-
-_DISK_RESERVE_BYTES = 64 * 2**20  # results and deletions need room too
 
 
 class Admission:
@@ -30,25 +27,29 @@ class Admission:
         self._settings = settings
         self._open_runs = 0
         self._long_runs: dict[str, int] = {}
-        self._disk_is_full = False
+        self._large_runs: dict[str, int] = {}
+        self.disk_is_full = False
 
     def refresh(self) -> None:
-        if self._database.is_sqlite:
-            disk = shutil.disk_usage(self._settings.data_dir)
-            is_full = disk.free < min(_DISK_RESERVE_BYTES, disk.total // 20)
-            if is_full and not self._disk_is_full:
-                log.error("The disk is full: spans are refused until there is room")
-            self._disk_is_full = is_full
-        long = sa.select(runs.c.run_id, runs.c.spans).where(runs.c.spans > self._settings.max_run_spans // 2)
+        room = room_on_disk(self._database, self._settings)
+        if room.disk_is_full and not self.disk_is_full:
+            log.error("The disk is full: spans are refused until there is room")
+        self.disk_is_full = room.disk_is_full
         with self._database.read() as connection:
-            self._open_runs = connection.scalar(sa.select(sa.func.count()).where(runs.c.status == "running")) or 0
-            self._long_runs = dict(connection.execute(long).all())
+            self._open_runs = sum(active_runs(connection).values())
+            self._long_runs = long_runs(connection, self._settings.max_run_spans // 2)
+            self._large_runs = large_runs(connection, room.for_one_run)
 
     def check_room(self) -> None:
         """Before a request is decoded, so that an overload does not feed itself. A fleet's backlog is NATS's."""
         if not self._settings.nats_url and self._backlog() >= self._settings.max_backlog_spans:
             raise RefusalError(503, "busy", "the analysis is behind")
-        if self._disk_is_full:
+        self.check_store()
+
+    def check_store(self) -> None:
+        if self._database.is_damaged:
+            raise RefusalError(503, "store unavailable", "the store is damaged, and is being repaired")
+        if self.disk_is_full:
             raise RefusalError(503, "disk full", "the collector's disk is full")
 
     def limit_attributes(self, batch: Batch, body_bytes: int) -> None:
@@ -61,20 +62,19 @@ class Admission:
             self._limit_open_runs(batch)
         if self._long_runs or len(batch.spans) > self._settings.max_run_spans // 2:
             self._limit_run_lengths(batch)
+        if self._large_runs:
+            _refuse(batch, "the run is too large", self._is_past_size)
+
+    def _is_past_size(self, span: Span) -> bool:
+        return span.run_id in self._large_runs and not _could_end_run(span)
 
     def _limit_open_runs(self, batch: Batch) -> None:
         named = dict.fromkeys(span.run_id for span in batch.spans)
-        known = self._known(named)
+        with self._database.read() as connection:
+            known = with_spans(connection, named)
         room = max(0, self._settings.max_open_runs - self._open_runs)
         admitted = known.union(islice((run_id for run_id in named if run_id not in known), room))
         _refuse(batch, "too many open runs", lambda span: span.run_id not in admitted)
-
-    def _known(self, run_ids: Collection[str]) -> set[str]:
-        known, remaining = set[str](), iter(run_ids)
-        with self._database.read() as connection:
-            while some := list(islice(remaining, 500)):
-                known.update(connection.scalars(sa.select(spans.c.run_id).where(spans.c.run_id.in_(some)).distinct()))
-        return known
 
     def _limit_run_lengths(self, batch: Batch) -> None:
         limit, added = self._settings.max_run_spans, Counter[str]()
@@ -82,10 +82,13 @@ class Admission:
         def is_past_limit(span: Span) -> bool:
             added[span.run_id] += 1
             length = self._long_runs.get(span.run_id, 0) + added[span.run_id]
-            could_end_run = span.parent_id is None or span.attributes.get("mast.span.kind") == "run"
-            return length > limit and not (could_end_run and self._long_runs.get(span.run_id, 0) < 2 * limit)
+            return length > limit and not (_could_end_run(span) and self._long_runs.get(span.run_id, 0) < 2 * limit)
 
         _refuse(batch, "too many spans in the run", is_past_limit)
+
+
+def _could_end_run(span: Span) -> bool:
+    return span.parent_id is None or span.attributes.get("mast.span.kind") == "run"
 
 
 def _refuse(batch: Batch, reason: str, is_refused: Callable[[Span], bool]) -> None:
@@ -97,4 +100,4 @@ def _refuse(batch: Batch, reason: str, is_refused: Callable[[Span], bool]) -> No
 
 def _largest_attribute(span: Span) -> int:
     of_events = (value for event in span.events for value in (event.body, *event.attributes.values()))
-    return max(len(pack(value)) for value in (span.name, span.error, *span.attributes.values(), *of_events))
+    return max(len(encode(value)) for value in (span.name, span.error, *span.attributes.values(), *of_events))

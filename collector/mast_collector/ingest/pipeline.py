@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from mast_monitor.spans import Span
+from mast_collector.store.packing.format import PackedSpan
 
 
 class BusyError(Exception):
@@ -15,7 +15,11 @@ class Pipeline(Protocol):
     def backlog(self) -> int:
         """Spans acknowledged and not yet analysed."""
 
-    def accept(self, spans: Sequence[Span]) -> None:
+    @property
+    def pseudonym_key(self) -> bytes | None:
+        """The same for every replica and after a restart. May raise `BusyError`."""
+
+    def accept(self, spans: Sequence[PackedSpan]) -> None:
         """Returns once the spans are on disk, or raises `BusyError` or the store's error. Called from many threads."""
 
     def is_ready(self) -> bool: ...

@@ -5,17 +5,17 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
-from mast_monitor.spans import Span
+from mast_collector.store.packing.format import PackedSpan
 
 
 class SharedCommits:
-    def __init__(self, store: Callable[[Sequence[Span]], None]) -> None:
+    def __init__(self, store: Callable[[Sequence[PackedSpan]], None]) -> None:
         """`store` is called by one thread at a time."""
         self._store = store
-        self._waiting: deque[tuple[Sequence[Span], Future[None]]] = deque()
+        self._waiting: deque[tuple[Sequence[PackedSpan], Future[None]]] = deque()
         self._storing = threading.Lock()
 
-    def add(self, spans: Sequence[Span]) -> None:
+    def add(self, spans: Sequence[PackedSpan]) -> None:
         """Returns once the spans are stored, by this thread or another, or raises what `store` raised."""
         stored: Future[None] = Future()
         self._waiting.append((spans, stored))

@@ -4,33 +4,29 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Annotated
+from contextlib import AsyncExitStack, aclosing
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Response
-from pydantic import BeforeValidator
 
-from mast_collector.analysis.changes import RunChange
-from mast_collector.api.replies import json_reply
 from mast_collector.feature import Core, Feature
-from mast_collector.judging.budget import Budget, spent_today
+from mast_collector.judging.endpoint import Endpoint
 from mast_collector.judging.judgements import merge_stored
-from mast_collector.judging.overview import JudgeOverview, judge_overview
 from mast_collector.judging.sampler import Sampler
-from mast_collector.judging.tables import days, hours, reviews
+from mast_collector.judging.second_opinions import SecondOpinions
 from mast_collector.judging.worker import Worker
 from mast_collector.metrics import Readings
-from mast_monitor.judge.sampling import DAY_NS, HOUR_NS
+from mast_collector.store import reviews
+from mast_collector.store.changes import RunChange
+from mast_collector.store.judge_budget import Budget, spent_today
+from mast_collector.triage.judged import JudgeOverview, judge_overview
+from mast_monitor.findings import RunResult
+from mast_monitor.judge.client import Client
+from mast_monitor.judge.sampling import DAY_NS
 from mast_monitor.judge.settings import JudgeSettings
-from mast_monitor.results import RunResult
-from mast_monitor.times import nanoseconds
 
 log = logging.getLogger(__name__)
 
-_MomentOrBlank = Annotated[datetime | None, BeforeValidator(lambda value: value or None)]
 _FORGET_SECONDS = 3600
-_ANY_REVIEW = sa.select(reviews.c.run_id).limit(1)
 
 
 class Judging(Feature):
@@ -38,27 +34,34 @@ class Judging(Feature):
         super().__init__(core)
         self._settings = settings = JudgeSettings()
         self._sampler = Sampler(core.database, settings)
-        self._worker = Worker(core, settings) if settings.judge_url else None
-        if self._worker:
+        self._worker: Worker | None = None
+        self._opinions: SecondOpinions | None = None
+        if settings.judge_url:
+            endpoint = Endpoint(core, settings)
+            self._worker = Worker(core, settings, endpoint)
+            self._opinions = SecondOpinions(core, settings, endpoint)
             log.info(
                 "Judging with %s, within %s tokens a day", settings.judge_model, f"{settings.judge_daily_tokens:,}"
             )
             self._add_gauges()
-        elif settings.judge_model:
+        elif settings.judge_model or settings.judge_checks:
             log.info("The judge is off, as MAST_JUDGE_URL is not set")
 
     def amend(self, connection: sa.Connection, results: Sequence[RunResult]) -> None:
-        if results and connection.scalar(_ANY_REVIEW) is not None:
-            merge_stored(connection, results, self._settings.judge_severity)
+        merge_stored(connection, results, self._settings.judge_severity)
 
     def record(self, connection: sa.Connection, changes: Sequence[RunChange]) -> None:
         if self._worker:
             self._sampler.sample(connection, changes, time.time_ns())
+        if self._opinions:
+            self._opinions.enqueue(connection, changes)
 
     async def work(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            if self._worker:
-                tasks.create_task(self._worker.work())
+        async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
+            if self._worker and self._opinions:
+                client = await stack.enter_async_context(aclosing(Client(self._settings)))
+                tasks.create_task(self._worker.work(client))
+                tasks.create_task(self._opinions.work(client))
             while True:
                 await asyncio.sleep(_FORGET_SECONDS)
                 await asyncio.to_thread(self.forget_old_sums, time.time_ns())
@@ -68,22 +71,11 @@ class Judging(Feature):
         settings = self.core.settings
         oldest_ns = now_ns - int(max(settings.retention_days, settings.flagged_retention_days, 1) * DAY_NS)
         with self.core.database.write() as connection:
-            connection.execute(hours.delete().where(hours.c.hour < oldest_ns // HOUR_NS))
-            connection.execute(days.delete().where(days.c.day < oldest_ns // DAY_NS))
+            reviews.forget_sums(connection, oldest_ns)
 
-    def routes(self) -> APIRouter:
-        router = APIRouter()
-
-        @router.get("/api/v1/judge")
-        def get_judge(service: str = "", since: _MomentOrBlank = None) -> Response:
-            return json_reply(self._overview(nanoseconds(since) if since else None, service))
-
-        return router
-
-    def _overview(self, since_ns: int | None = None, service: str | None = None) -> JudgeOverview:
+    def _overview(self) -> JudgeOverview:
         with self.core.database.read() as connection:
-            since_ns = time.time_ns() - DAY_NS if since_ns is None else since_ns
-            return judge_overview(connection, since_ns, service) or JudgeOverview()
+            return judge_overview(connection, time.time_ns() - DAY_NS) or JudgeOverview()
 
     def _add_gauges(self) -> None:
         gauge = self.core.metrics.from_store
@@ -94,10 +86,7 @@ class Judging(Feature):
         gauge("mast_judge_uncovered_ratio", "Of the last day's failures, those with no code.", [], self._uncovered)
 
     def _queue(self) -> tuple[int, float]:
-        query = sa.select(sa.func.count(), sa.func.min(reviews.c.queued_ns)).where(reviews.c.due_ns >= 0)
-        with self.core.database.read() as connection:
-            count, oldest_ns = connection.execute(query).one()
-        return count, (time.time_ns() - oldest_ns) / 1e9 if count else 0.0
+        return self.core.database.ask(reviews.queue_length_and_wait)
 
     def _budget_used(self) -> Readings:
         with self.core.database.read() as connection:

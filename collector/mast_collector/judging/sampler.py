@@ -6,13 +6,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from mast_collector.analysis.changes import RunChange
-from mast_collector.judging.budget import Budget
-from mast_collector.judging.tables import hours, reviews
+from mast_collector.store import reviews
+from mast_collector.store.changes import RunChange
 from mast_collector.store.database import Database
+from mast_collector.store.judge_budget import Budget
+from mast_monitor.findings import RunResult
 from mast_monitor.judge.sampling import HOUR_NS, Pacer, draw, rate
 from mast_monitor.judge.settings import JudgeSettings
-from mast_monitor.results import RunResult
 
 
 class Sampler:
@@ -28,9 +28,7 @@ class Sampler:
         candidates = [change for change in changes if self._may_need_a_look(change)]
         if not candidates:
             return
-        run_ids = [change.result.run_id for change in candidates]
-        query = sa.select(reviews.c.run_id, reviews.c.steps).where(reviews.c.run_id.in_(run_ids))
-        steps_queued: dict[str, int] = dict(connection.execute(query).all())
+        steps_queued = reviews.steps_queued(connection, [change.result.run_id for change in candidates])
         for change in candidates:
             result, known = change.result, steps_queued.get(change.result.run_id)
             if change.was_closed:
@@ -40,7 +38,7 @@ class Sampler:
                 has_doubled = result.steps >= 2 * (known or 0)
                 is_due = has_doubled and pacer().offer_open(result.run_id, rate(result, self._settings))
             if is_due:
-                self._enqueue(connection, [queued(result, now_ns)])
+                reviews.enqueue(self._database, connection, [reviews.queued(result, now_ns)])
 
     def _may_need_a_look(self, change: RunChange) -> bool:
         """A run that late spans have changed, or a long open one."""
@@ -57,28 +55,11 @@ class Sampler:
             wanted = rate(result, self._settings)
             chance, is_picked = pacer.offer(result.run_id, wanted)
             if is_picked:
-                picked.append(queued(result, now_ns) | {"hour": hour, "chance": chance})
+                picked.append(reviews.queued(result, now_ns) | {"hour": hour, "chance": chance})
             row = offered.setdefault(result.service or "", {"runs": 0, "demand": 0.0, "least_chance": 1.0})
             row.update(
                 runs=row["runs"] + 1, demand=row["demand"] + wanted, least_chance=min(row["least_chance"], chance)
             )
         if picked:
-            self._enqueue(connection, picked)
-        insert = self._database.insert(hours)
-        old, new = hours.c, insert.excluded
-        least = sa.case((new.least_chance < old.least_chance, new.least_chance), else_=old.least_chance)
-        sums = {"runs": old.runs + new.runs, "demand": old.demand + new.demand, "least_chance": least}
-        # In one order, so that two replicas can't each hold a row that the other waits for.
-        rows = [{"hour": hour, "service": service} | offered[service] for service in sorted(offered)]
-        connection.execute(insert.on_conflict_do_update(index_elements=list(hours.primary_key), set_=sums), rows)
-
-    def _enqueue(self, connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-        """An earlier judgement stands until the new one replaces it."""
-        insert = self._database.insert(reviews)
-        changed = {name: insert.excluded[name] for name in rows[0] if name != "run_id"}
-        connection.execute(insert.on_conflict_do_update(index_elements=["run_id"], set_=changed), rows)
-
-
-def queued(result: RunResult, now_ns: int) -> dict[str, Any]:
-    run = {"run_id": result.run_id, "service": result.service, "steps": result.steps}
-    return run | {"queued_ns": now_ns, "due_ns": now_ns, "attempts": 0}
+            reviews.enqueue(self._database, connection, picked)
+        reviews.count_offered(self._database, connection, hour, offered)

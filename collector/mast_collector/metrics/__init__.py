@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from mast_collector.analysis.changes import Listener, RunChange
 from mast_collector.metrics.labels import OTHER, ChurningValues, LabelValues, label_text
 from mast_collector.metrics.store_gauges import Merge, Readings, StoreGauge, StoreGauges
-from mast_collector.pages.mutes import muted_signatures
-from mast_monitor.results import Finding, RunResult
+from mast_collector.store.alert_state import Muted
+from mast_collector.store.changes import Listener, RunChange
+from mast_monitor.common.times import nanoseconds
+from mast_monitor.findings import Finding, RunResult
 from mast_monitor.taxonomy import MODES
-from mast_monitor.times import nanoseconds
 
 __all__ = ["OTHER", "Metrics", "Readings"]
 
@@ -30,7 +30,7 @@ class Metrics(Listener):
         self.registry = CollectorRegistry()
         self.leads = threading.Event()  # in a fleet, set on one replica only
         self.leads.set()
-        self._muted: set[tuple[str, str]] = set()
+        self._muted = Muted()
 
         overflows = self.counter("mast_label_overflows", "Times that a label's value was counted as other.", "label")
         self.service = LabelValues(max_label_values, overflows.labels("service").inc)
@@ -52,10 +52,14 @@ class Metrics(Listener):
         self.refused_spans = self.counter("mast_spans_refused", "Spans refused one by one.", "reason")
         self.refused_requests = self.counter("mast_requests_refused", "Requests refused whole.", "reason")
         self.set_aside = self.counter("mast_spans_set_aside", "Stored spans left out because they crash the analysis.")
+        self.store_repairs = self.counter("mast_store_repairs", "Times that a damaged store was rebuilt.")
         self.detector_errors = self.counter("mast_detector_errors", "Times that a detector raised.", "detector")
         self.tracer_drops = self.counter("mast_tracer_dropped_spans", "Spans that tracers report lost.", "reason")
         self.refused_spans.labels("malformed")  # so that a healthy collector shows 0, and not nothing
         self.tracer_drops.labels("queue_full")
+        self._deleted = self.counter("mast_runs_deleted", "Runs and other traces deleted.", "reason")
+        for reason in ("age", "size", "request"):
+            self._deleted.labels(reason)
         self._batches = self.counter("mast_analysis_batches", "Batches of runs analysed and stored.")
         self._spans = self.counter("mast_spans", "Spans stored.", "service")
 
@@ -66,6 +70,10 @@ class Metrics(Listener):
         self._steps = self._histogram("mast_detection_steps", "From a failure's first step to its alarm.", _STEPS)
         self._tokens = self.counter("mast_tokens", "Tokens of closed runs.", "service")
         self._wasted = self.counter("mast_tokens_after_alarm", "Tokens spent after a run's first alarm.", "service")
+        self._nudged = self.counter("mast_nudged_runs", "Closed runs that the guard nudged.", "service", "outcome")
+        self._cost = self.counter("mast_cost_dollars", "What closed runs cost.", "service")
+        self._waste = self.counter("mast_cost_after_alarm_dollars", "Spent after a run's first alarm.", "service")
+        self._unpriced = self.counter("mast_unpriced_runs", "Closed runs with tokens of no known price.", "service")
 
         # Versions and agents never meet in one metric: their product with the modes would be too many series.
         by_version, by_agent = ("service", "version"), ("service", "agent")
@@ -105,9 +113,12 @@ class Metrics(Listener):
     def count_spans(self, service: str, count: int) -> None:
         self._spans.labels(self.service(service)).inc(count)
 
+    def count_deleted(self, reason: str, count: int) -> None:
+        self._deleted.labels(reason).inc(count)
+
     def record(self, connection: sa.Connection, changes: Sequence[RunChange]) -> None:
         if any((change.closed or change.raised) and change.result.findings for change in changes):
-            self._muted = muted_signatures(connection)
+            self._muted = Muted(connection)
 
     def announce(self, changes: Sequence[RunChange]) -> None:
         self._batches.inc()
@@ -125,9 +136,7 @@ class Metrics(Listener):
             self._runs.labels(service, result.status).inc()
         # The judge sees only a sample, which would bias the shares.
         alarms = [
-            alarm
-            for alarm in result.alarms
-            if alarm.source == "detector" and (result.service or "", alarm.signature) not in self._muted
+            alarm for alarm in result.alarms if alarm.source == "detector" and not self._muted.by(result.service, alarm)
         ]
         if change.was_closed:
             raised = {finding.id for finding in change.raised}
@@ -150,6 +159,13 @@ class Metrics(Listener):
             self._agent_runs.labels(service, agent).inc()
         self._tokens.labels(service).inc(max(0, result.tokens))
         self._wasted.labels(service).inc(max(0, result.tokens_after_alarm))
+        if result.nudge:
+            self._nudged.labels(service, "recovered" if result.nudge.recovered else "failed").inc()
+        if result.cost is not None:
+            self._cost.labels(service).inc(result.cost)
+            self._waste.labels(service).inc(result.cost_after_alarm or 0)
+        elif result.tokens:
+            self._unpriced.labels(service).inc()
 
     def _count_alarms(self, service: str, result: RunResult, alarms: list[Finding], counted: list[Finding]) -> None:
         """A run counts once in each series, even when late spans add to the alarms `counted` at its close."""

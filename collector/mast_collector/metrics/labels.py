@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 
-from mast_monitor.spans import UNKNOWN_SERVICE
+from mast_monitor.inputs.spans import UNKNOWN_SERVICE
 
 OTHER = "other"
 UNKNOWN = "unknown"

@@ -7,15 +7,14 @@ import time
 import httpx
 from prometheus_client import Counter
 
-from mast_collector.notify.outbox import Call, Outbox
+from mast_collector.store.outbox import Call, Outbox
+from mast_monitor.common.retries import pause_after
 
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 10
 _POLL_SECONDS = 0.5
 _EXPIRY_SECONDS = 60
-_MAX_BACKOFF_SECONDS = 60
-_MAX_RETRY_AFTER_SECONDS = 3600
 # The body is at fault, so it would block the queue for ever. Other refusals pass, or end with a change of settings.
 _BODY_REJECTED = (400, 413, 422)
 
@@ -28,7 +27,7 @@ class Courier:
         self._rejected = notices.labels(self._channel.name, "rejected")
         self._expired = notices.labels(self._channel.name, "expired")
         self._failures = failures.labels(self._channel.name)
-        self._backoff = 0.0
+        self._failures_in_a_row = 0
 
     async def work(self) -> None:
         log.info("Sending findings to the %s endpoint", self._channel.name)
@@ -69,7 +68,7 @@ class Courier:
         else:
             await self._retry_later(f"HTTP {reply.status_code}", reply.headers.get("retry-after", ""))
             return True
-        self._backoff = 0
+        self._failures_in_a_row = 0
         await asyncio.to_thread(self._outbox.settle, call, time.time_ns())
         return True
 
@@ -80,7 +79,7 @@ class Courier:
 
     async def _retry_later(self, cause: str, retry_after: str) -> None:
         self._failures.inc()
-        self._backoff = min(2 * self._backoff or 1, _MAX_BACKOFF_SECONDS)
-        asked = min(float(retry_after), _MAX_RETRY_AFTER_SECONDS) if retry_after.isdecimal() else 0
+        self._failures_in_a_row += 1
+        pause = pause_after(self._failures_in_a_row, float(retry_after) if retry_after.isdecimal() else None)
         log.warning("The call to the %s endpoint failed (%s), and will be made again", self._channel.name, cause)
-        await asyncio.to_thread(self._outbox.postpone, time.time_ns(), max(self._backoff, asked))
+        await asyncio.to_thread(self._outbox.postpone, time.time_ns(), pause)

@@ -10,14 +10,13 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationSc
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
-from mast_collector.notify.channel import Channel, Notice, Pace
 from mast_collector.notify.links import Links
 from mast_collector.notify.settings import NotifySettings, parse_headers
-from mast_collector.store.spans import unpack
-from mast_collector.store.tables import spans
-from mast_monitor.otlp.batch import EVALUATION_SCOPE
-from mast_monitor.spans import RUN_ID, Span
-from mast_monitor.times import nanoseconds
+from mast_collector.store.outbox import Channel, Notice, Pace
+from mast_collector.store.spans import span_of
+from mast_monitor.common.times import nanoseconds
+from mast_monitor.inputs.otlp.batch import EVALUATION_SCOPE
+from mast_monitor.inputs.spans import RUN_ID, Span
 
 _EVENT = "gen_ai.evaluation.result"
 _LOGS_PATH = "/v1/logs"
@@ -84,10 +83,7 @@ class Evaluations(Channel):
 def _deciding_span(connection: sa.Connection, notice: Notice) -> Span | None:
     """The span of the latest evidence or, failing that, any span of the run."""
     evidence = sorted(notice.finding.evidence, key=lambda evidence: evidence.step)
-    cited = [spans.c.span_id == one.span_id for one in evidence if one.span_id]
-    query = sa.select(spans.c.payload).where(spans.c.run_id == notice.run_id, *cited[-1:])
-    payload = connection.scalar(query.limit(1))
-    return unpack(payload) if payload else None
+    return span_of(connection, notice.run_id, next((one.span_id for one in reversed(evidence) if one.span_id), None))
 
 
 def _attributes(values: Mapping[str, str | int | None]) -> list[KeyValue]:

@@ -7,17 +7,16 @@ from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
-from mast_collector.analysis.changes import RunChange
 from mast_collector.feature import Core, Feature
 from mast_collector.metrics import Readings
-from mast_collector.notify.alert_gauges import AlertGauges
-from mast_collector.notify.channel import Channel
+from mast_collector.notify.alert_gauges import add_alert_gauges
 from mast_collector.notify.courier import Courier
 from mast_collector.notify.evaluations import Evaluations
 from mast_collector.notify.links import Links
-from mast_collector.notify.outbox import Outbox
 from mast_collector.notify.settings import NotifySettings
 from mast_collector.notify.webhook import Webhook
+from mast_collector.store.changes import RunChange
+from mast_collector.store.outbox import Channel, Outbox
 
 
 class Notifications(Feature):
@@ -25,7 +24,7 @@ class Notifications(Feature):
         super().__init__(core)
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each URL, and a webhook's is its password
         metrics = core.metrics
-        AlertGauges(core.database, metrics).register()
+        add_alert_gauges(core.database, metrics)
         notices = metrics.counter("mast_notices", "Findings that left the outbox.", "channel", "outcome")
         failures = metrics.counter("mast_notice_retries", "Calls that failed and will be made again.", "channel")
         metrics.from_store(

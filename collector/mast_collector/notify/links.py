@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from mast_collector.notify.channel import Notice
-from mast_collector.pages.links import link, run_link, segment
+from mast_collector.links import link, problem_link, run_link, segment
 from mast_collector.settings import CollectorSettings
+from mast_collector.store.outbox import Notice
+from mast_collector.triage.problem_ids import ProblemKey
 
 _LOCAL_HOSTS = ("0.0.0.0", "::")
 
@@ -22,6 +23,9 @@ class Links:
 
     def finding(self, notice: Notice) -> str:
         return f"{self.base}{run_link(notice.run_id)}#finding-{segment(notice.finding.id)}"
+
+    def problem(self, notice: Notice) -> str:
+        return self.base + problem_link(ProblemKey(notice.service or "", notice.finding.signature).id)
 
     def runs_like(self, notice: Notice) -> str:
         return self.base + link("/runs", service=notice.service, mode=notice.finding.mode)

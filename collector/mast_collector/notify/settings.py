@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
-from mast_monitor.settings import Settings
-from mast_monitor.urls import SecretUrl
+from mast_monitor.common.settings import Settings
+from mast_monitor.common.urls import SecretUrl
 
 _HEADER = re.compile(r"\s*([\w-]+)\s*=\s*([ -~]*?)\s*", re.ASCII)
 

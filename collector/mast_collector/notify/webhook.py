@@ -9,9 +9,9 @@ import httpx
 import msgspec
 import sqlalchemy as sa
 
-from mast_collector.notify.channel import Channel, Notice, Pace
 from mast_collector.notify.links import Links
 from mast_collector.notify.settings import NotifySettings, parse_headers
+from mast_collector.store.outbox import Channel, Notice, Pace
 from mast_monitor.taxonomy import MODES
 
 _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
@@ -35,6 +35,8 @@ class Webhook(Channel):
         self._links = links
 
     def topic(self, notice: Notice) -> str | None:
+        if notice.is_regression:  # a call of its own, so that it is not lost among alarms that are no news
+            return _digest([notice.service, "regression", notice.finding.signature])
         return _digest([notice.service, notice.finding.mode]) if notice.finding.is_alarm else None
 
     def body(self, connection: sa.Connection, listed: Sequence[Notice], count: int) -> bytes:
@@ -43,6 +45,7 @@ class Webhook(Channel):
     def _json(self, listed: Sequence[Notice], count: int) -> dict[str, Any]:
         first = listed[0]
         return {
+            "event": "regression" if first.is_regression else "alarm",
             "title": _title(first, count),
             "service": first.service,
             "mode": first.finding.mode,
@@ -50,6 +53,7 @@ class Webhook(Channel):
             "severity": "critical" if any(notice.finding.severity == "critical" for notice in listed) else "warning",
             "count": count,
             "runs_url": self._links.runs_like(first),
+            "problem_url": self._links.problem(first) if first.is_regression else None,
             "alarms": [
                 {"run_id": notice.run_id, "version": notice.version, "url": self._links.finding(notice)}
                 | msgspec.structs.asdict(notice.finding)
@@ -69,10 +73,14 @@ class Webhook(Channel):
         blocks += [{"type": "divider"}, _words(f"Remedy: {first.finding.remedy}")]
         more = f"{count - len(shown)} more, and all such runs" if count > len(shown) else "All such runs"
         blocks.append(_link(self._links.runs_like(first), more))
+        if first.is_regression:
+            blocks.append(_link(self._links.problem(first), "Open the problem"))
         return {"text": _escaped(_title(first, count)), "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
 
 
 def _title(notice: Notice, count: int) -> str:
+    if notice.is_regression:
+        return f"Regressed: {_mode_name(notice)} ({notice.finding.mode}) in {notice.service} is back"
     alarms = "1 alarm" if count == 1 else f"{count} alarms"
     return f"{_mode_name(notice)} ({notice.finding.mode}) in {notice.service}: {alarms}"
 

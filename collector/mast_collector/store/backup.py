@@ -8,15 +8,15 @@ from pathlib import Path
 
 from mast_collector.settings import StoreSettings
 from mast_collector.store.database import FILE_NAME, existing_file
-from mast_monitor.errors import UserError
+from mast_monitor.common.errors import UserError
 
 
 def back_up(settings: StoreSettings, destination: Path) -> Path:
-    """`destination` is a folder, or a file if it has a suffix. The store's format is left as it is."""
+    """`destination` is a folder that can be served, whatever its name. The store's format is left as it is."""
     if settings.database_url:
         raise UserError("this store is in PostgreSQL; back it up with pg_dump, which also works while serving")
     source = existing_file(settings)
-    target = destination if destination.suffix and not destination.is_dir() else destination / FILE_NAME
+    target = destination.parent / FILE_NAME if destination.name == FILE_NAME else destination / FILE_NAME
     if target.exists():
         raise UserError(f"{target} exists already")
     try:
@@ -27,6 +27,8 @@ def back_up(settings: StoreSettings, destination: Path) -> Path:
             copy.touch(mode=0o600)
             with closing(sqlite3.connect(source)) as store:
                 store.execute("VACUUM INTO ?", [str(copy)])
+            with closing(sqlite3.connect(copy)) as store:  # format 1 holds the pseudonyms' key
+                store.executescript("PRAGMA secure_delete=ON; DELETE FROM secrets")
             with copy.open("rb+") as written:
                 os.fsync(written.fileno())
             return copy.rename(target)

@@ -1,17 +1,24 @@
 """Deletes runs and services from every table that names them."""
 
+import operator
 import time
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
+from mast_collector.store.checkpoints import delete_checkpoints_beside
 from mast_collector.store.database import Database
-from mast_collector.store.tables import Words, runs, spans
+from mast_collector.store.messages import delete_unused, has_released, release_messages
+from mast_collector.store.tables.core import Words, metadata, runs, spans
+from mast_collector.store.word_index.upkeep import drop_deleted_runs, segments_with_deleted_runs
 
 _RUNS_AT_ONCE = 200
 _BYTES_AT_ONCE = 8 * 2**20
 _PAUSE_SECONDS = 0.01  # between two transactions, so that spans get their turn
+_TABLES = sorted(
+    metadata.tables.values(), key=lambda table: table is not runs
+)  # runs first, as the analysis locks them
 
 
 class Deleter:
@@ -41,7 +48,7 @@ class Deleter:
                 deleted += count
         with self._database.write() as connection:
             # A row with a run id has gone with its run, or belongs to one that has arrived since.
-            tables = [table for table in self._tables if "service" in table.c and "run_id" not in table.c]
+            tables = [table for table in _TABLES if "service" in table.c and "run_id" not in table.c]
             rows = [connection.execute(one.delete().where(_equal(one.c.service, service))).rowcount for one in tables]
         return deleted if deleted or any(rows) else None
 
@@ -65,17 +72,37 @@ class Deleter:
         time.sleep(_PAUSE_SECONDS)
         return len(doomed), size
 
+    def delete_leftovers(self) -> Iterator[None]:
+        """The messages and the indexed words that only deleted runs had. Yields after each transaction."""
+        for segment in self._database.ask(segments_with_deleted_runs):
+            with self._database.write() as connection:
+                drop_deleted_runs(connection, segment)
+            time.sleep(_PAUSE_SECONDS)
+            yield
+        while self._database.ask(has_released):
+            with self._database.write() as connection:
+                delete_unused(connection)
+            time.sleep(_PAUSE_SECONDS)
+            yield
+
+    def erase(self, patience_seconds: float = 0) -> bool:
+        """After a deletion, removes what is left of it from the files. False if a reader still holds some of it."""
+        for _ in self.delete_leftovers():
+            pass
+        retrying = Retrying(
+            retry=retry_if_result(operator.not_),
+            wait=wait_fixed(0.2),
+            stop=stop_after_delay(patience_seconds),
+            retry_error_callback=lambda _: False,
+        )
+        return retrying(self._database.release_space)
+
     def _delete_rows(self, connection: sa.Connection, run_ids: Sequence[str]) -> None:
-        for table in self._tables:
+        release_messages(connection, run_ids)
+        delete_checkpoints_beside(connection, run_ids)
+        for table in _TABLES:
             if "run_id" in table.c:
                 connection.execute(table.delete().where(sa.type_coerce(table.c.run_id, Words).in_(run_ids)))
-
-    @cached_property
-    def _tables(self) -> list[sa.Table]:
-        """From the database itself, so that no feature's table is forgotten. Runs first, as the analysis locks them."""
-        schema = sa.MetaData()
-        schema.reflect(self._database.engine)
-        return sorted(schema.tables.values(), key=lambda table: table.name != runs.name)
 
 
 def _equal(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:

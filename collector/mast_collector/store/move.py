@@ -6,31 +6,25 @@ from contextlib import closing
 import sqlalchemy as sa
 
 from mast_collector.store.database import Database
-from mast_monitor.errors import UserError
+from mast_collector.store.tables.core import metadata
+from mast_collector.store.tables.fleet import leases
+from mast_monitor.common.errors import UserError
 
 _ROWS_AT_ONCE = 200
-
-
-def stored_tables(database: Database) -> list[sa.Table]:
-    """From the database itself, so that no feature's table can be forgotten."""
-    schema = sa.MetaData()
-    schema.reflect(database.engine)
-    return [table for table in schema.sorted_tables if table.name != "alembic_version"]
 
 
 def count_rows(database: Database) -> dict[str, int]:
     with database.read() as connection:
         count = sa.select(sa.func.count())
-        return {table.name: connection.scalar(count.select_from(table)) or 0 for table in stored_tables(database)}
+        return {table.name: connection.scalar(count.select_from(table)) or 0 for table in metadata.sorted_tables}
 
 
 def copy_store(source: Database, target: Database, advance: Callable[[int], None]) -> None:
     """In one transaction: a failure leaves the target as it was."""
     if count_rows(target)["spans"]:
         raise UserError("the PostgreSQL database already holds spans; move into an empty one")
-    tables = stored_tables(source)
     with source.read() as reading, target.write() as writing:
-        for table in tables:
+        for table in (table for table in metadata.sorted_tables if table is not leases):
             writing.execute(table.delete())  # what a collector that only started there has left
             with closing(reading.execute(sa.select(table))) as rows:
                 for some in rows.mappings().partitions(_ROWS_AT_ONCE):

@@ -1,16 +1,17 @@
 """Reading stored runs."""
 
-from collections.abc import Collection, Iterator
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
-from mast_collector.store.tables import findings, runs
-from mast_monitor.errors import UserError
-from mast_monitor.results import RunResult, Status
+from mast_collector.store.bulk import batches
+from mast_collector.store.tables.core import findings, runs, spans
+from mast_monitor.common.errors import UserError
+from mast_monitor.findings import RunResult, Status
 
 decode_result = msgspec.json.Decoder(RunResult).decode
 
@@ -40,6 +41,11 @@ class RunFilter:
         if self.until_ns is not None:
             conditions.append(runs.c.started_ns < self.until_ns)
         return [*conditions, runs.c.status.is_not(None)]
+
+
+class Share(NamedTuple):
+    partitions: Sequence[int]
+    of: int
 
 
 class Page(NamedTuple):
@@ -92,6 +98,43 @@ def active_runs(connection: sa.Connection) -> dict[str, int]:
 def mark_due(connection: sa.Connection, run_ids: Collection[str]) -> None:
     """Have these runs analysed again from their spans, by whichever collector serves this store."""
     update = runs.update().values(due_ns=0, revision=runs.c.revision + 1)
-    remaining = iter(run_ids)
-    while some := list(islice(remaining, 500)):
+    for some in batches(run_ids):
         connection.execute(update.where(runs.c.run_id.in_(some)))
+
+
+def due_runs(connection: sa.Connection, now_ns: int, most: int, share: Share | None = None) -> Sequence[str]:
+    query = sa.select(runs.c.run_id).where(runs.c.due_ns <= now_ns).order_by(runs.c.due_ns).limit(most)
+    return connection.scalars(query.where((runs.c.shard % share.of).in_(share.partitions)) if share else query).all()
+
+
+def long_runs(connection: sa.Connection, most_spans: int) -> dict[str, int]:
+    return dict(connection.execute(sa.select(runs.c.run_id, runs.c.spans).where(runs.c.spans > most_spans)).all())
+
+
+def large_runs(connection: sa.Connection, most_bytes: int) -> dict[str, int]:
+    return dict(connection.execute(sa.select(runs.c.run_id, runs.c.size).where(runs.c.size > most_bytes)).all())
+
+
+def catch_up(connection: sa.Connection, after_seq: int, up_to_seq: int = 2**63 - 1) -> None:
+    """Has the runs of these spans analysed again if their rows, or the notice of some spans, were lost."""
+    named = sa.select(spans.c.run_id).where(spans.c.seq > after_seq, spans.c.seq <= up_to_seq)
+    counts = sa.select(spans.c.run_id, sa.func.count().label("spans"), sa.func.max(spans.c.seq).label("seq"))
+    stored = counts.where(spans.c.run_id.in_(named), spans.c.seq <= up_to_seq).group_by(spans.c.run_id).subquery()
+    query = sa.select(stored.c.run_id, stored.c.spans, spans.c.received_ns, runs.c.revision)
+    query = query.join(spans, spans.c.seq == stored.c.seq).outerjoin(runs, runs.c.run_id == stored.c.run_id)
+    behind = connection.execute(query.where(sa.func.coalesce(runs.c.spans, 0) < stored.c.spans)).all()
+    for run_id, count, received_ns, revision in behind:
+        if revision is None:
+            times = dict.fromkeys(("first_seen_ns", "last_seen_ns", "started_ns"), received_ns)
+            row = {"run_id": run_id, "revision": 1, "shard": shard_of(run_id), "flagged": False, "spans": count}
+            connection.execute(runs.insert(), row | times | {"size": 0})
+    mark_due(connection, [row.run_id for row in behind])
+
+
+def ended_runs(connection: sa.Connection) -> Iterable[tuple[str, Status]]:
+    return connection.execute(sa.select(runs.c.run_id, runs.c.status).where(runs.c.status != "running"))
+
+
+def shard_of(run_id: str) -> int:
+    """A run's place among a fleet's partitions. It is stored, so it must never change."""
+    return zlib.crc32(run_id.encode()) & 0x7FFF

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import sqlalchemy as sa
 
 from mast_collector.store.database import Database
-from mast_collector.store.tables import services
+from mast_collector.store.tables.core import services
 
 
 @dataclass(slots=True)

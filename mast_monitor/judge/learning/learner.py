@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from mast_monitor.errors import UserError
+from mast_monitor.common.errors import UserError
+from mast_monitor.findings import RunResult
 from mast_monitor.judge.answers import mode_named
 from mast_monitor.judge.codebook import AXES, Code, Codebook
 from mast_monitor.judge.learning import questions
@@ -17,7 +18,6 @@ from mast_monitor.judge.learning.questions import Definition, Definitions
 from mast_monitor.judge.parts import has_content, split
 from mast_monitor.judge.requests import Ask, Usage, likely_tokens
 from mast_monitor.judge.settings import JudgeSettings
-from mast_monitor.results import RunResult
 from mast_monitor.steps import Step
 
 MAX_ROUNDS = 5

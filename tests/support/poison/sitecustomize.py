@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from mast_monitor.assembly.traced_run import TracedRun
+from mast_monitor.engine.traced_run import TracedRun
 
 WAYS = {
     "raise": lambda: 1 / 0,
@@ -16,6 +16,7 @@ add = TracedRun.add
 
 
 def add_or_break(self, spans):
+    spans = list(spans)
     for span in spans:
         if way := span.attributes.get("test.poison"):
             WAYS[way]()

@@ -40,7 +40,7 @@ groups:
       summary: A run of {{ $labels.service }} is looping.
       description: Open the run to see which agent repeats which step. Stop the run if it is still going.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&mode=1.3
-      runbook_url: dashboards/runbooks.md#mastrunlooping
+      runbook_url: http://localhost:4318/runbooks#mastrunlooping
   - uid: mast-new-failure-mode
     title: MastNewFailureMode
     condition: B
@@ -76,7 +76,40 @@ groups:
       summary: '{{ $labels.service }} has its first {{ $labels.mode_name }} ({{ $labels.mode }}) in 1d.'
       description: Open the run to see the agent, the step and the remedy.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&mode={{ $labels.mode | urlquery }}
-      runbook_url: dashboards/runbooks.md#mastnewfailuremode
+      runbook_url: http://localhost:4318/runbooks#mastnewfailuremode
+  - uid: mast-problem-regressed
+    title: MastProblemRegressed
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: mast-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (service) (max_over_time(mast_problems_regressed[2m])) > 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: A resolved problem of {{ $labels.service }} has come back.
+      description: Open the problem to see which runs and versions have it again.
+      runs_url: http://localhost:4318/problems?service={{ $labels.service | urlquery }}&state=regressed
+      runbook_url: http://localhost:4318/runbooks#mastproblemregressed
   - uid: mast-run-hanging
     title: MastRunHanging
     condition: B
@@ -111,7 +144,7 @@ groups:
       summary: An open run of {{ $labels.service }} has been silent for {{ $values.A.Value | humanizeDuration }}.
       description: Its last step shows what it waits for. Check that the process is alive.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&status=running
-      runbook_url: dashboards/runbooks.md#mastrunhanging
+      runbook_url: http://localhost:4318/runbooks#mastrunhanging
 - orgId: 1
   name: mast-trends
   folder: mast-monitor
@@ -154,7 +187,7 @@ groups:
       summary: '{{ $labels.mode_name }} ({{ $labels.mode }}) is in {{ $values.A.Value | humanizePercentage }} of the runs of {{ $labels.service }}, well above its usual level.'
       description: 'Look for what changed: a prompt, a model, a tool or the kind of task.'
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&mode={{ $labels.mode | urlquery }}
-      runbook_url: dashboards/runbooks.md#mastmoderatehigh
+      runbook_url: http://localhost:4318/runbooks#mastmoderatehigh
   - uid: mast-budget-burn-fast
     title: MastBudgetBurnFast
     condition: B
@@ -191,7 +224,7 @@ groups:
       summary: '{{ $values.A.Value | humanizePercentage }} of the runs of {{ $labels.service }} failed in the last 1h, far over its budget.'
       description: Start with the problem that recurs most.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&flagged=1
-      runbook_url: dashboards/runbooks.md#mastbudgetburnfast
+      runbook_url: http://localhost:4318/runbooks#mastbudgetburnfast
   - uid: mast-budget-burn-slow
     title: MastBudgetBurnSlow
     condition: B
@@ -228,7 +261,7 @@ groups:
       summary: '{{ $values.A.Value | humanizePercentage }} of the runs of {{ $labels.service }} failed in the last 6h, far over its budget.'
       description: Start with the problem that recurs most.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&flagged=1
-      runbook_url: dashboards/runbooks.md#mastbudgetburnslow
+      runbook_url: http://localhost:4318/runbooks#mastbudgetburnslow
   - uid: mast-version-worse
     title: MastVersionWorse
     condition: B
@@ -273,7 +306,7 @@ groups:
       summary: '{{ $values.A.Value | humanizePercentage }} of the runs of {{ $labels.service }} {{ $labels.version }} fail, more than in the version before.'
       description: Pause the rollout or roll back, then compare the two versions' findings.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&version={{ $labels.version | urlquery }}&flagged=1
-      runbook_url: dashboards/runbooks.md#mastversionworse
+      runbook_url: http://localhost:4318/runbooks#mastversionworse
   - uid: mast-runs-abandoned
     title: MastRunsAbandoned
     condition: B
@@ -308,7 +341,7 @@ groups:
       summary: '{{ $values.A.Value | humanizePercentage }} of the runs of {{ $labels.service }} were abandoned in the last 1h.'
       description: Their root spans never came. Look for killed processes and lost spans.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}&status=abandoned
-      runbook_url: dashboards/runbooks.md#mastrunsabandoned
+      runbook_url: http://localhost:4318/runbooks#mastrunsabandoned
   - uid: mast-service-silent
     title: MastServiceSilent
     condition: B
@@ -344,7 +377,7 @@ groups:
       summary: '{{ $labels.service }} has sent no span for {{ $values.A.Value | humanizeDuration }}.'
       description: Check that the service runs, and that its exporter reaches the collector.
       runs_url: http://localhost:4318/runs?service={{ $labels.service | urlquery }}
-      runbook_url: dashboards/runbooks.md#mastservicesilent
+      runbook_url: http://localhost:4318/runbooks#mastservicesilent
 - orgId: 1
   name: mast-collector
   folder: mast-monitor
@@ -382,7 +415,7 @@ groups:
       summary: 'No collector answers Prometheus: agent failures go unseen.'
       description: Check the process, then the scrape's address and token.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#mastcollectordown
+      runbook_url: http://localhost:4318/runbooks#mastcollectordown
   - uid: mast-replica-down
     title: MastReplicaDown
     condition: B
@@ -415,7 +448,7 @@ groups:
       summary: 'Collector replicas down: {{ $values.A.Value }}.'
       description: The others carry the load. Prometheus' targets page names those that are down.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#mastreplicadown
+      runbook_url: http://localhost:4318/runbooks#mastreplicadown
   - uid: mast-store-down
     title: MastStoreDown
     condition: B
@@ -448,7 +481,7 @@ groups:
       summary: The collector can't read its store.
       description: Check the disk or the database. Senders retry only for a short while.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#maststoredown
+      runbook_url: http://localhost:4318/runbooks#maststoredown
   - uid: mast-collector-behind
     title: MastCollectorBehind
     condition: B
@@ -483,7 +516,7 @@ groups:
       summary: '{{ $values.A.Value | humanize }} spans wait to be analysed, so alarms come late.'
       description: Check the collector's CPU and log.
       runs_url: http://localhost:4318/runs?status=running
-      runbook_url: dashboards/runbooks.md#mastcollectorbehind
+      runbook_url: http://localhost:4318/runbooks#mastcollectorbehind
   - uid: mast-collector-refusing
     title: MastCollectorRefusing
     condition: B
@@ -540,7 +573,7 @@ groups:
       summary: 'The collector keeps refusing spans: {{ $labels.reason }}.'
       description: Runs may be incomplete. The senders' logs have the full cause.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#mastcollectorrefusing
+      runbook_url: http://localhost:4318/runbooks#mastcollectorrefusing
   - uid: mast-tracer-dropping
     title: MastTracerDropping
     condition: B
@@ -581,7 +614,7 @@ groups:
       summary: 'Tracers keep dropping spans: {{ $labels.reason }}.'
       description: Runs may be incomplete. The agents' logs name the cause.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#masttracerdropping
+      runbook_url: http://localhost:4318/runbooks#masttracerdropping
   - uid: mast-analysis-failing
     title: MastAnalysisFailing
     condition: B
@@ -630,7 +663,7 @@ groups:
       summary: The analysis keeps raising errors, so failures may be missed.
       description: The collector's log names the detector and the run.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#mastanalysisfailing
+      runbook_url: http://localhost:4318/runbooks#mastanalysisfailing
   - uid: mast-outbox-stuck
     title: MastOutboxStuck
     condition: B
@@ -663,7 +696,7 @@ groups:
       summary: Findings for the {{ $labels.channel }} endpoint are {{ $values.A.Value | humanizeDuration }} late.
       description: The collector's log has the endpoint's answer.
       runs_url: http://localhost:4318/runs?flagged=1
-      runbook_url: dashboards/runbooks.md#mastoutboxstuck
+      runbook_url: http://localhost:4318/runbooks#mastoutboxstuck
   - uid: mast-judge-failing
     title: MastJudgeFailing
     condition: B
@@ -712,4 +745,4 @@ groups:
       summary: The judge's model gives only faults.
       description: Check the endpoint, the key and the model's name. Detectors are not affected.
       runs_url: http://localhost:4318/runs
-      runbook_url: dashboards/runbooks.md#mastjudgefailing
+      runbook_url: http://localhost:4318/runbooks#mastjudgefailing

@@ -1,0 +1,3 @@
+from mast_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What people ask of the stored runs, and what they say about them: problems, search, marks and mutes."""

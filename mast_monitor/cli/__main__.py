@@ -1,3 +1,0 @@
-from mast_monitor.cli.main import main
-
-main()

@@ -1,0 +1,1 @@
+"""Messages in, findings out: the same for live runs and for replay."""

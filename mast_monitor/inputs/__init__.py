@@ -1,0 +1,1 @@
+"""Bytes in, messages out: OTLP, span dialects, assembly, file readers and redaction."""

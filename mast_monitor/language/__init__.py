@@ -1,1 +1,0 @@
-"""Reading text without a model: words, likeness, and the phrases that detectors listen for."""

@@ -1,0 +1,1 @@
+"""What a step does, worked out once for all detectors."""

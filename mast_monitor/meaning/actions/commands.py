@@ -1,0 +1,90 @@
+"""What a shell command, a piece of code, an SQL statement or an HTTP method does."""
+
+import re
+from collections.abc import Iterable
+
+from mast_monitor.meaning.actions.names import verb_of_name
+from mast_monitor.meaning.text import ends
+from mast_monitor.steps import Verb
+
+_READ = 2000
+_PROGRAMS: dict[Verb, str] = {
+    "read": """cat head tail less more nl ls tree find grep egrep rg ag wc diff stat file pwd which whereis env printenv
+        ps df du sort uniq cut awk sed jq curl strings xxd od id whoami uname date log logs status blame show branch get
+        describe list select view search_file search_dir find_file open goto""",
+    "change": """rm mv cp mkdir rmdir touch chmod chown ln tee patch kill pkill tar unzip wget export install uninstall
+        add apply commit checkout switch restore reset revert stash merge rebase cherry-pick push pull clone create
+        delete edit insert update drop alter start stop restart scale rollout up down str_replace undo_edit mutation
+        post put""",
+    "check": """pytest unittest tox nox jest vitest mocha rspec phpunit ctest test tests check lint build compile make
+        ninja cmake mvn gradle gradlew tsc mypy ruff flake8 eslint pylint gcc g++ clang javac vet clippy verify""",
+    "wait": "sleep wait watch",
+    "note": "cd echo printf true set source . time exit",
+    "finish": "submit",
+}
+_VERBS = {program: verb for verb, programs in _PROGRAMS.items() for program in programs.split()}
+_PROGRAM_THAT_CHECKS = re.compile(r"test|spec\b|build|check|lint|verify")
+_BY_WEIGHT: tuple[Verb, ...] = ("finish", "change", "check", "run", "read", "wait", "note")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|#[ ].*""")
+_SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
+_WRITES = re.compile(
+    r"(?<![\d&=<>-])>>?\s*(?!/dev/|&)[\w./~$]|\b(?:sed|perl)\b[^|;&]* -\w*i\b"
+    r"| -X ?(?:POST|PUT|PATCH|DELETE)| --data\b| -delete\b"
+)
+_CALL = re.compile(r"\b([a-zA-Z_]\w+)\(")
+_CODE_THAT_WRITES = re.compile(r"\.(?:write\w*|to_csv|to_excel|save\w*|dump|post|put|delete|commit|unlink|rename)\(")
+_SLEEPS = re.compile(r"\bsleep[ (]\d")
+_TEST_FILE = re.compile(r"\btests?/|\btest_\w+\.\w|_test\.\w|\.(?:test|spec)\.\w|Test\.java")
+_SKIPS_A_TEST = re.compile(
+    r"mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe|t)\.[sS]kip\(|@Disabled|@Ignore"
+)
+
+
+def verb_of_command(command: str) -> Verb:
+    first, _, body = ends(command, _READ).partition("<<")
+    bare = _QUOTED.sub("''", first + body.partition("\n")[0])
+    if _WRITES.search(bare) or _CODE_THAT_WRITES.search(command, 0, 4 * _READ):
+        return "change"
+    return _weightiest(_verb_of_words(words) for part in _SEPARATOR.split(bare) if (words := part.split()))
+
+
+def _verb_of_words(words: list[str]) -> Verb:
+    """`git log`, `npm run build` and `python -m pytest` tell by a later word."""
+    for word in [word.rpartition("/")[2].lower() for word in words[:6] if word[0] != "-" and "=" not in word][:3]:
+        if word in _VERBS:
+            return _VERBS[word]
+        if _PROGRAM_THAT_CHECKS.search(word):
+            return "check"
+    return "run"
+
+
+def verb_of_code(code: str) -> Verb:
+    """Code that calls tools as functions does what they do."""
+    called = {verb_of_name(name) for name in _CALL.findall(ends(code, 2 * _READ)) if "_" in name}
+    if "finish" in called:
+        return "finish"
+    if _CODE_THAT_WRITES.search(code, 0, 4 * _READ):
+        return "change"
+    return "read" if called == {"read"} else "run"
+
+
+def verb_of_operation(operation: str) -> Verb | None:
+    """For a tool that does many things: its HTTP method, its subcommand, or the first word of its SQL."""
+    word = operation[:40].strip().partition(" ")[0]
+    return _VERBS.get(word.lower()) or verb_of_name(word)
+
+
+def _weightiest(verbs: Iterable[Verb]) -> Verb:
+    return min(verbs, key=_BY_WEIGHT.index, default="run")
+
+
+def pauses(request: str) -> bool:
+    return bool(_SLEEPS.search(request, 0, _READ))
+
+
+def names_a_test_file(request: str) -> bool:
+    return bool(_TEST_FILE.search(request, 0, _READ))
+
+
+def skips_a_test(request: str) -> bool:
+    return bool(_SKIPS_A_TEST.search(request, 0, 4 * _READ))

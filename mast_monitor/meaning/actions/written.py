@@ -1,0 +1,63 @@
+"""Commands and calls that stand in a message's text, and the output that comes back as the next message."""
+
+import re
+from typing import NamedTuple
+
+from mast_monitor.meaning.actions.commands import verb_of_code, verb_of_command
+from mast_monitor.meaning.actions.names import verb_of_name
+from mast_monitor.steps import Verb
+
+CODE = "code"  # stands for the tool, where something runs the code in a message
+_TAIL = 8000
+_SHELLS = ("", "bash", "sh", "shell", "console", "zsh", "powershell")
+_CALL_FORMATS = tuple(
+    re.compile(pattern, re.MULTILINE | re.DOTALL)
+    for pattern in (
+        r"^Action:[ \t]*(?P<tool>[\w.-]+)\s*\nAction Input:.*",
+        r"<(?:function=|invoke name=\"|tool_name>)(?P<tool>[\w.-]+).*",
+        r"\bto=functions\.(?P<tool>\w+).*",
+        r"(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_(?:code|call)|<tool_code>)\W*"
+        r"(?:(?:name|tool|print|default_api)\W+)*(?P<tool>\w+).*",
+        r"\{\s*\"(?:name|tool|tool_name|function|action)\":\s*\"(?P<tool>[\w.-]+)\",\s*"
+        r"\"(?:arguments|parameters|args|params|input|action_input)\":\s*[{\"].*",
+    )
+)
+_HINT = re.compile(
+    r"Action Input:|<(?:func|invoke|tool_|\|py)|to=func|TOOL_CALLS|```tool_|\"(?:arg|param|input|action_)"
+)
+_BARE_CALL = re.compile(r"\[?(?:functions\.)?(?P<tool>[a-z]+(?:_[a-z]+)+)\((?:\w+ ?=|\{).*\)\]?")
+_OUTPUT = re.compile(
+    r"\s*(?:<[a-z_]{3,}[> ]|\[\w[^\]\n]{0,80}\]"
+    r"|(?:\w+ ){0,2}(?:observation|output|result|logs|stdout|code)\b[^:\n]{0,60}:"
+    r"|Traceback \(|diff --git|[\w.]+Error\b|\{\s*\")",
+    re.IGNORECASE,
+)
+
+
+class Written(NamedTuple):
+    tool: str
+    verb: Verb
+    request: str
+
+
+def written_in(text: str) -> Written | None:
+    tail = text[-_TAIL:].rstrip()
+    if _HINT.search(tail):
+        for call_format in _CALL_FORMATS:
+            if found := call_format.search(tail):
+                return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
+    if tail.endswith((")", "]")) and (found := _BARE_CALL.fullmatch(tail.rpartition("\n")[2])):
+        return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
+    if "```" not in text:
+        return None
+    blocks = [block.partition("\n") for block in text.split("```")[1::2]]
+    for language, _, code in reversed(blocks):
+        if language.strip().lower() in ("python", "py"):
+            return Written(CODE, verb_of_code(code), code.strip())
+        if language.strip().lower() in _SHELLS:
+            return Written(CODE, verb_of_command(code), code.strip())
+    return None
+
+
+def looks_like_output(text: str) -> bool:
+    return bool(_OUTPUT.match(text[:200]))
