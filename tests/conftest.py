@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,16 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith(("MAST_", "OTEL_"))]:
     del os.environ[name]
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Long files start first, so that no worker is left with one at the end. A raised timeout marks them."""
+    seconds = Counter()
+    for item in items:
+        timeout = item.get_closest_marker("timeout")
+        seconds[item.path] += timeout.args[0] if timeout else 10
+    items.sort(key=lambda item: -seconds[item.path])
 
 
 def pytest_runtest_setup(item):

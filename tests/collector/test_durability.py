@@ -48,7 +48,6 @@ def final_results(collector, runs):
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.timeout(900)
 def test_fifty_kills_lose_no_span_and_change_no_finding(tmp_path):
     chance, acknowledged, announced = random.Random(0), [], 0
     is_up, is_over = threading.Event(), threading.Event()

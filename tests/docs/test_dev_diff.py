@@ -11,6 +11,7 @@ LOOP = [{"role": "user", "content": "Find it."}, *[CALL, {"role": "tool", "conte
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_it_lists_what_a_change_does_to_the_findings(tmp_path):
     clone, runs = tmp_path / "clone", tmp_path / "runs.json"
     subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
