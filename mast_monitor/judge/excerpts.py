@@ -8,12 +8,13 @@ from mast_monitor.findings import Finding
 from mast_monitor.judge.parts import fields_of, line
 from mast_monitor.steps import Step
 
-_CITED, _NEARBY = 700, 250  # characters that are shown of a step
+_CITED, _NEARBY, _GLIMPSE = 700, 250, 100  # characters that are shown of a step
 _BYTES_FOR_THE_FIRST, _BYTES_FOR_EACH_MORE = 9000, 1500
 _TOOLS_NAMED = 8
 _CALLS_SHOWN = 3
 _ALARMS_SHOWN = 3
 _LOOK_BACK = 50
+_AFTERMATH, _MOST_FILLED = 12, 200  # steps
 
 
 def excerpt(suspicions: Sequence[Finding], alarms: Sequence[Finding], steps: Sequence[Step]) -> list[str]:
@@ -45,6 +46,7 @@ def _by_importance(
 ) -> Iterator[tuple[int, int]]:
     centres = [suspicion.step for suspicion in suspicions]
     cited = [evidence.step for suspicion in suspicions for evidence in reversed(suspicion.evidence)]
+    cited += [index for one in suspicions for index in (one.raised_at, *one.repeats[-1:]) if index not in cited]
     yield from ((index, _CITED) for index in centres)
     yield len(steps) - 1, _NEARBY
     yield from ((index, _CITED if len(cited) <= 3 else _NEARBY) for index in cited)
@@ -57,6 +59,10 @@ def _by_importance(
     # What is known to have gone wrong often explains what is suspected.
     yield from ((alarm.raised_at - back, _NEARBY) for alarm in alarms[:_ALARMS_SHOWN] for back in (1, 0))
     yield from ((index + offset, _NEARBY) for offset in (-1, 1, -2, 2, -3, 3) for index in (*centres, *cited))
+    # A reason for a repeat, or a remedy for a slip, would lie between the cited steps or after them.
+    later = range(min(*centres, *cited), min(max(cited) + _AFTERMATH, len(steps)))
+    nearest_first = sorted(later[-_MOST_FILLED:], key=lambda index: min(abs(index - each) for each in cited))
+    yield from ((index, _GLIMPSE) for index in nearest_first)
 
 
 def _call_or_results(index: int, steps: Sequence[Step]) -> Iterator[int]:

@@ -92,8 +92,17 @@ def test_an_excerpt_is_short_and_says_what_ran_in_the_rest():
     )
     text = "\n".join(excerpt([finding], [], steps))
     lines = [json.loads(line) for line in text.splitlines()]
-    assert "the telling words" in text and len(text) < 4000
+    assert "the telling words" in text and len(text) < 5000
     assert lines[0] == {"omitted": "0-496", "ran": "pay x497"} and lines[-1]["step"] == 999
+
+
+def test_an_excerpt_shows_what_lies_between_a_loops_first_and_last_repeat():
+    steps = [Step("assistant", f"Step {n}.", index=n, agent="ann") for n in range(200)]
+    names = dict.fromkeys(("id", "name", "detector", "agent", "summary", "remedy"), "x")
+    places = {"step": 50, "raised_at": 70, "repeats": [50, 60, 70, 90], "evidence": [Evidence(step=50, quote="Step")]}
+    finding = Finding(**names, **places, mode="1.3", severity="info", source="detector")
+    shown = {line["step"] for line in map(json.loads, excerpt([finding], [], steps)) if "step" in line}
+    assert shown == {*range(47, 102), 199}
 
 
 @pytest.mark.parametrize("at", range(0, 2000, 37))
