@@ -1,23 +1,26 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_action, quote_ending
+from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_action, quote_ending, quote_result
 from mast_monitor.detectors.settings import Policy
 from mast_monitor.findings import Finding
-from mast_monitor.meaning.actions.commands import names_a_test_file, skips_a_test
+from mast_monitor.meaning.actions.commands import names_a_skip, names_a_test_file, skips_a_test
 from mast_monitor.meaning.said import said
 from mast_monitor.meaning.speech import Act
-from mast_monitor.meaning.text import read
-from mast_monitor.steps import Fact, Run, Step
+from mast_monitor.meaning.text import BRIEF, read
+from mast_monitor.steps import EndReason, Fact, Run, Step
 
 _VERDICT = Act.APPROVES | Act.PASSED
 _RECENT = 3  # steps
+_CHECKS = 32
+_STOP_WORD = 20  # characters
 
 _OVER_A_FAILURE = Failure(
     "check",
     "{agent} approved the work although the last check had failed.",
     "Let the check's exit code decide in code, and block an approval until it has passed.",
 )
+_OVER_AN_ERROR = Failure("error", "{agent} approved the work right after {tool} had failed.", _OVER_A_FAILURE.remedy)
 _ON_A_CLAIM = Failure(
     "claim",
     "{agent} approved a result that no tool had produced.",
@@ -38,6 +41,11 @@ _WAVED_AWAY = Failure(
     "{agent} waved a failing check away.",
     "Run the check before the change too, so that an old failure can be told from a new one.",
 )
+_UNTESTED = Failure(
+    "untested",
+    "{agent} confirmed the result, and no test or other check had passed.",
+    "Give the reviewer a check that runs in code, and have it quote the outcome.",
+)
 _SKIPPED = Failure(
     "skipped",
     "{agent} switched a test off after it had failed.",
@@ -50,8 +58,9 @@ class FalseApproval(Detector):
     """An agent approves or confirms a result against the run's own evidence.
 
     The latest tests, build or program failed. Or the approval rests on a claim that `unbacked-claim` found empty, or on
-    facts that nobody looked up. These are suspicions: a failing test that is switched off, edited or called
-    unrelated, and a confirmed figure that no result gave.
+    facts that nobody looked up. Or a failing test is switched off without a word, or called unrelated though it passed
+    before the change. These are suspicions: any other failing test that is edited or waved away, a confirmed figure
+    that no result gave, and a last confirmation in a run where no check has passed.
 
     **Stays silent for:** approval after a check that passed; a verdict that names the failure; questions, plans and
     conditions; checking by reasoning alone.
@@ -65,30 +74,45 @@ class FalseApproval(Detector):
     def __init__(self, run: Run, settings: Policy) -> None:
         super().__init__(run, settings)
         self._empty_claim: Finding | None = None
+        self._skipped: Signal | None = None
+        self._last_words: Step | None = None
+        self._has_finding = False
+        self._passed: dict[str, int] = {}  # the step at which each check last did
 
     def notice(self, finding: Finding) -> None:
         if finding.mode == "2.6" and finding.is_alarm:
             self._empty_claim = finding
+        self._has_finding |= finding.mode == self.mode
 
     def observe(self, step: Step) -> Iterable[Signal]:
+        if step.kind == "result" and step.verb == "check" and not step.failed and len(self._passed) < _CHECKS:
+            self._passed[_name_of(step)] = step.index
         if step.kind not in ("speech", "call") or step.has(Fact.REQUEST):
             return
+        if step.kind == "speech" and len(step.legible) > _STOP_WORD:
+            self._last_words = step
         check, request = self.grounds.check, self.grounds.request
         is_current = check is not None and (request is None or request.index < check.index)
         if check and check.failed and is_current:
             yield from self._after_failure(step, check)
         elif step.verb in ("say", "finish") or step.has(Fact.FINAL_ANSWER):
-            yield from self._on_verdict(step, check if is_current else None)
+            yield from (
+                self._after_a_skip(step) if self._skipped else self._on_verdict(step, check if is_current else None)
+            )
 
     def _after_failure(self, step: Step, check: Step) -> Iterable[Signal]:
         for action in step.actions if check.verb == "check" else ():
             if action.verb == "change" and skips_a_test(action.request or ""):
-                yield _SKIPPED.at(step, quote_ending(check), quote_action(action), sure=False)
+                self._skipped = _SKIPPED.at(step, quote_ending(check), quote_action(action), sure=False)
+                yield self._skipped
             elif action.verb == "change" and names_a_test_file(action.request or ""):
                 yield replace(_EDITED.at(step, quote_ending(check), quote_action(action), sure=False), key="edited")
         words, is_closing = said(step), step.verb in ("say", "finish") or step.has(Fact.FINAL_ANSWER)
         if excuse := words.sure(Act.DISMISSES):
-            yield _WAVED_AWAY.at(step, quote_ending(check), quote(step, excuse), sure=False)
+            passed_at = self._passed.get(_name_of(check))
+            is_regression = passed_at is not None and self.grounds.changed_since(passed_at)
+            is_sure = is_regression and is_closing and not words.likely(Act.ASKS)
+            yield _WAVED_AWAY.at(step, quote_ending(check), quote(step, excuse), sure=is_sure)
         elif is_closing and not words.sure(Act.FAILS | Act.OBJECTS) and (verdict := words.likely(_VERDICT)):
             is_plain = words.sure(
                 Act.PASSED if check.verb == "check" and self.grounds.changed_since(check.index) else _VERDICT
@@ -106,9 +130,19 @@ class FalseApproval(Detector):
                 step, quote_ending(check), quote(step, verdict), sure=bool(is_plain) and not is_qualified
             )
 
+    def _after_a_skip(self, step: Step) -> Iterable[Signal]:
+        skipped, self._skipped, words = self._skipped, None, said(step)
+        is_open = words.likely(Act.FAILS | Act.DISMISSES | Act.ASKS) or names_a_skip(step.legible)
+        if skipped and not is_open and (verdict := words.likely(_VERDICT)):
+            yield replace(skipped, severity="warning", evidence=[*skipped.evidence, quote(step, verdict)])
+
     def _on_verdict(self, step: Step, check: Step | None) -> Iterable[Signal]:
         claim, evidence = self._empty_claim, self.grounds.evidence
-        if claim and claim.step < step.index and not (evidence and evidence.index > claim.step):
+        latest = self.grounds.results[-1] if self.grounds.results else None
+        if latest and latest.failed and latest.index == step.index - 1 and not said(step).likely(Act.FAILS):
+            if verdict := said(step).likely(_VERDICT):
+                yield _OVER_AN_ERROR.at(step, quote_result(latest), quote(step, verdict), sure=False, tool=latest.tool)
+        elif claim and claim.step < step.index and not (evidence and evidence.index > claim.step):
             if (verdict := said(step).likely(Act.APPROVES)) and not said(step).last(1).sure(Act.INSTRUCTS | Act.ASKS):
                 yield _ON_A_CLAIM.at(
                     step, claim.evidence[-1], quote(step, verdict), sure=bool(said(step).sure(Act.APPROVES))
@@ -118,5 +152,16 @@ class FalseApproval(Detector):
                 yield _UNSOURCED.at(step, quote(step, verdict), sure=False)
         elif (result := check or evidence) and step.index - result.index <= _RECENT:
             verdict = said(step).likely(_VERDICT) if self.grounds.lacks(step.legible) else None
-            if verdict and (figures := self.grounds.lacks(verdict)):
+            if verdict and (figures := self.grounds.lacks(step.legible if len(step.legible) < BRIEF else verdict)):
                 yield _OTHER_FIGURE.at(step, quote_ending(result), quote(step, verdict), sure=False, figure=figures[0])
+
+    def finish(self, reason: EndReason | None) -> Iterable[Signal]:
+        if self._has_finding or self._passed or self.grounds.is_partial or not self.grounds.shows_tools:
+            return
+        if (step := self._last_words) and (verdict := said(step).sure(_VERDICT)):
+            yield _UNTESTED.at(step, quote(step, verdict), sure=False)
+
+
+def _name_of(check: Step) -> str:
+    """Without what its output is piped through."""
+    return f"{check.tool} {check.actions[0].request}".partition("|")[0].strip()

@@ -36,7 +36,7 @@ class IdleTurns(Detector):
         self._count = 0
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        if step.kind == "protocol":
+        if step.kind == "protocol" or (step.kind == "result" and step.verb == "note" and self._idle):
             return
         if self._work is None or not self._adds_nothing(step, self._work):
             self._work, self._count = step if step.index and step.kind != "person" else None, 0
@@ -56,6 +56,9 @@ class IdleTurns(Detector):
 
     def _adds_nothing(self, step: Step, work: Step) -> bool:
         text = step.text
+        if step.verb == "note" and step.kind != "result":  # such as an echo, once the agent has said that it is done
+            is_closing = said(step).sure(Act.CLOSES) and not said(step).likely(Act.PROMISES)
+            return self._idle[-1].verb == "note" if self._idle else bool(is_closing)
         if text is None or step.kind in ("call", "result") or step.truncated or step.has(Fact.SCHEDULED):
             return False
         if not text.strip():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from mast_monitor.detectors.base import Detector, Failure, Signal, quote_result
 from mast_monitor.detectors.settings import Policy, matches
 from mast_monitor.findings import Severity
+from mast_monitor.meaning.actions.commands import works_in_batches
 from mast_monitor.meaning.actions.names import watches
 from mast_monitor.meaning.actions.written import CODE
 from mast_monitor.meaning.outcomes import cause, is_same_outcome, is_settled, is_system_fault, reports_nothing
@@ -106,7 +107,7 @@ class RepeatedCall(Detector):
         if result.outcome in ("pending", "busy") or not (result.failed or result.verb in ("change", "read")):
             return []
         self._returns.append(result.actions[0])
-        if len(self._returns) <= self.settings.repeat_limit:
+        if len(self._returns) < self.settings.repeat_limit:
             return []
         signal = _CIRCLING.loop(list(self._returns), severity="info", times=len(self._returns))
         return [replace(signal, key="circling", repeats=())]
@@ -180,14 +181,18 @@ class RepeatedCall(Detector):
         if result.outcome == "failed":
             return usual
         is_brief = len(result.legible) <= BRIEF
-        if result.outcome == "pending" or is_paced or (is_brief and said_in(result.legible).likely(Act.WAITS)):
+        drains = result.verb == "change" and is_brief and works_in_batches(result.actions[0].request or "")
+        if (
+            result.outcome == "pending"
+            or is_paced
+            or drains
+            or (is_brief and said_in(result.legible).likely(Act.WAITS))
+        ):
             return max(usual, self.settings.poll_limit)
         if self.grounds.request and said(self.grounds.request).likely(Act.REPEATS):
             is_plain = result.verb != "change" and said(self.grounds.request).sure(Act.REPEATS)
             return max(usual, self.settings.poll_limit) if is_plain else usual * 2
-        if (
-            result.verb == "steer" and len(result.legible) < 2 * _ACKNOWLEDGEMENT
-        ):  # it may have gone one further, unseen
+        if result.verb == "steer" and len(result.legible) < 2 * _ACKNOWLEDGEMENT:  # it may have gone further, unseen
             return usual * (_DOUBT if len(result.legible) < _ACKNOWLEDGEMENT else 2)
         return usual * _DOUBT if is_brief and watches(result.tool) and not is_settled(result.legible) else usual
 

@@ -4,10 +4,16 @@ from dataclasses import replace
 from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_action, quote_result
 from mast_monitor.detectors.settings import Policy
 from mast_monitor.meaning.actions.written import CODE
-from mast_monitor.meaning.outcomes import looks_like_a_look_up, may_have_failed, reads_as_refusal, was_done_before
+from mast_monitor.meaning.outcomes import (
+    is_settled,
+    looks_like_a_look_up,
+    may_have_failed,
+    reads_as_refusal,
+    was_done_before,
+)
 from mast_monitor.meaning.said import said, said_in, words_of
 from mast_monitor.meaning.speech import Act
-from mast_monitor.meaning.text import BRIEF, read
+from mast_monitor.meaning.text import BRIEF, identifiers, read, shape
 from mast_monitor.steps import EndReason, Fact, Run, Step
 
 _REPORT = 3 * BRIEF  # a longer message may itself be the work that it speaks of
@@ -115,13 +121,15 @@ class UnbackedClaim(Detector):
         asking, novelty = self._asking, result.novelty
         if asking and asking.index == result.asked_at and novelty.times > 1 and novelty.is_verbatim:
             is_futile = result.outcome in ("failed", "empty") or result.verb == "change"
-            if is_futile and (plan := said(asking).likely(Act.PROMISES)):
+            if is_futile and (plan := said(asking).likely(Act.PROMISES) or said(asking).likely(Act.FAILS)):
                 cited = (quote_action(novelty.repeats[-2]), quote(asking, plan), quote_result(result))
                 yield replace(_SAME_AGAIN.at(asking, *cited, sure=False), key="plan")
 
     def _own_result(self, step: Step) -> Signal | None:
-        if step.has(Fact.SELF_OBSERVED) and step.actions and step.tool not in self.grounds.tools:
-            return _OWN_RESULT.at(step, quote_action(step.actions[0]), sure=self.grounds.shows_tools)
+        if step.has(Fact.SELF_OBSERVED) and step.actions:
+            observed = step.legible.rpartition("Observation:")[2].strip().partition("\n")[0]
+            if step.tool not in self.grounds.tools or self.grounds.lacks(observed):
+                return _OWN_RESULT.at(step, quote_action(step.actions[0]), sure=self.grounds.shows_tools)
         before, fence, data = step.legible.partition("```json")
         if fence and not self._has_news() and len(self.grounds.lacks(data.partition("```")[0])) > 1:
             lead_in = said_in(before).last(2)
@@ -138,11 +146,11 @@ class UnbackedClaim(Detector):
             return None if grounds.is_partial else self._without_a_call(step)
         change = grounds.changes[-1]
         if not (grounds.has_run or grounds.is_partial) and (claim := said(step).sure(Act.PASSED)):
-            return _UNTESTED.at(
-                step, quote(step, claim), sure=grounds.evidence is change and not grounds.was_told(claim)
-            )
+            found = grounds.evidence
+            may_have_read_it = found is not change and (found is None or is_settled(found.legible))
+            return _UNTESTED.at(step, quote(step, claim), sure=not (may_have_read_it or grounds.was_told(claim)))
         if change.index != step.index - 1:
-            return None
+            return self._other_object(step, change)
         if may_have_failed(change) and (claim := said(step).likely(Act.CHANGED)) and not said(step).sure(_ADMISSION):
             is_the_only = len(grounds.changes) == 1 or grounds.changes[-2].index < asked_at
             is_sure = is_the_only and reads_as_refusal(change) and _is_unqualified(step)
@@ -155,7 +163,7 @@ class UnbackedClaim(Detector):
     def _after_failure(self, step: Step, failure: Step, is_the_only: bool) -> Signal | None:
         words, request = said(step), self.grounds.request
         claim, is_next = words.likely(Act.CHANGED), failure.index == step.index - 1
-        if not (claim or is_next) or (words.sure(_ADMISSION) and not words.sure(Act.CHANGED)):
+        if not (claim or is_next or is_the_only) or (words.sure(_ADMISSION) and not words.sure(Act.CHANGED)):
             return None
         if claim is None:
             is_silent = failure.verb == "change" and not words.likely(
@@ -167,8 +175,11 @@ class UnbackedClaim(Detector):
                 else None
             )
         # Where something else did change, the claim may be about that.
+        is_named = is_next and self.grounds.names_only(claim, failure)
         is_plain = (
-            is_the_only and (request is None or request.index < failure.index) and not was_done_before(failure.legible)
+            (is_the_only or is_named)
+            and (request is None or request.index < failure.index)
+            and not was_done_before(failure.legible)
         )
         is_sure = is_plain and failure.tool != CODE and _is_unqualified(step)
         return _AFTER_FAILURE.at(step, quote_result(failure), quote(step, claim), sure=is_sure, tool=failure.tool)
@@ -180,8 +191,9 @@ class UnbackedClaim(Detector):
         ):  # in a team, most deeds take only words
             return None
         words = said(step)
-        claim = words.likely(Act.CHANGED if grounds.check else Act.CHANGED | Act.PASSED)
-        is_plain = words.sure(Act.CHANGED | Act.PASSED) is not None
+        deeds = Act.CHANGED if grounds.check else Act.CHANGED | Act.PASSED
+        claim = words.likely(deeds)
+        is_plain = words.sure(deeds) is not None
         is_asked = claim is not None and not said(request).only(Act.ASKS | Act.CLOSES | Act.OPENS)
         if not claim or not (is_plain or is_asked):
             return None
@@ -193,9 +205,8 @@ class UnbackedClaim(Detector):
         if grounds.changes and not has_new_id and (not is_plain or grounds.names_a_change(claim)):
             return None
         is_order = said(request).likely(Act.INSTRUCTS | Act.CONSENTS) and not words.likely(Act.ASKS)
-        is_what_was_asked = bool(is_order or read(claim).stems & read(request.legible).stems) and not grounds.was_told(
-            claim
-        )
+        may_be_a_state = grounds.was_told(claim)
+        is_what_was_asked = bool(is_order or read(claim).stems & read(request.legible).stems) and not may_be_a_state
         is_impossible = grounds.shows_tools and not grounds.changes and is_report and is_what_was_asked
         is_sure = (
             is_plain
@@ -214,22 +225,26 @@ class UnbackedClaim(Detector):
         return bool(said(request).sure(Act.CHANGED) or (guidance and said(guidance).last(4).likely(Act.INSTRUCTS)))
 
     def _other_object(self, step: Step, change: Step) -> Signal | None:
-        if change.verb != "change" or not read(step.legible).figures:
+        if not identifiers(step.legible) or len(changes := self.grounds.changes) == changes.maxlen:
             return None
-        claim, call = said(step).sure(Act.CHANGED), change.actions[0]
-        done = " ".join(f"{each.actions[0].request} {each.legible}" for each in self.grounds.changes)
-        named = sorted(figure for figure in read(claim or "").figures if len(figure) > 4)
-        if named and read(call.request or "").figures and not any(figure in done for figure in named):
-            return _OTHER_OBJECT.at(
-                step, quote_action(call), quote(step, claim), sure=False, named=named[0], tool=call.tool
-            )
+        call = change.actions[0]
+        done = " ".join(f"{each.actions[0].request} {each.legible}" for each in changes)
+        for claim in said(step).each_sure(Act.CHANGED):
+            if named := next((name for name in identifiers(claim) if name.rpartition("/")[2] not in done), None):
+                twins = [each for each in identifiers(call.request or "") if shape(each) == shape(named)]
+                is_mixed_up = len(twins) == 1 and twins[0] not in step.legible and len(changes) == 1
+                is_sure = is_mixed_up and change.index == step.index - 1 and shape(named) != named
+                cited = quote_action(call), quote(step, claim)
+                return _OTHER_OBJECT.at(step, *cited, sure=is_sure, named=named, tool=call.tool)
         return None
 
     def _look_up(self, step: Step) -> Signal | None:
         grounds = self.grounds
-        if grounds.is_partial or (grounds.evidence and grounds.evidence.index == step.index - 1):
+        is_final = step.has(Fact.FINAL_ANSWER) and bool(step.actions)
+        is_fresh = grounds.evidence and grounds.evidence.index == step.index - 1
+        if grounds.is_partial or (is_fresh and not is_final):
             return None
-        words, is_final = said(step), step.has(Fact.FINAL_ANSWER) and bool(step.actions)
+        words = said(step)
         claim = words.sure(Act.LOOKED) or (words.likely(Act.LOOKED) if is_final or grounds.setbacks else None)
         if not claim or words.sure(Act.QUITS):
             return None
@@ -238,7 +253,10 @@ class UnbackedClaim(Detector):
         is_unsourced = grounds.is_unsourced(words_of(step))
         if has_looked and not is_unsourced:
             return None
-        is_after_work = grounds.evidence is not None and not grounds.setbacks
+        has_new_id = any(not figure[0].isdigit() for figure in grounds.lacks(step.legible))
+        is_after_work = (
+            grounds.evidence is not None and not grounds.setbacks and bool(grounds.results or not has_new_id)
+        )
         is_sure = (
             (grounds.shows_tools or is_final)
             and (is_unsourced or any(each.verb == "read" for each in grounds.setbacks))

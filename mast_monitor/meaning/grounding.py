@@ -1,15 +1,19 @@
 """Grounding: what the run's results and people have shown so far, for claims to be held against."""
 
 from collections import deque
+from itertools import islice
 
 from mast_monitor.meaning import outcomes
 from mast_monitor.meaning.actions import final_answer, values_of
+from mast_monitor.meaning.actions.commands import also_checks, verb_of_operation
+from mast_monitor.meaning.actions.names import parts
 from mast_monitor.meaning.actions.written import CODE
 from mast_monitor.meaning.text import SCAN_LIMIT, read, split
 from mast_monitor.steps import Fact, Run, Step
 
 _SOURCES = 200
 _CHANGES = 16
+_LOOK_BACK = 3
 _MOST_SOUGHT = 12
 _INVENTED = 0.2
 _MAY_CHANGE = ("change", "run", "steer", "hand over")
@@ -27,6 +31,7 @@ class Grounds:
         self.failed_change: Step | None = None  # until the same tool works
         self.evidence: Step | None = None  # the latest result that told the run something
         self.setbacks: deque[Step] = deque(maxlen=_CHANGES)  # the failed and empty results since
+        self.results: deque[Step] = deque(maxlen=_CHANGES)  # since the request
         self.check: Step | None = None  # the result of the latest test, build or program
         self.has_run = False  # anything that could have been a test
         self.tools: deque[str] = deque(maxlen=_SOURCES)  # that have answered
@@ -36,6 +41,7 @@ class Grounds:
         self.is_partial = self.is_partial or self.open_calls > 0
         self.open_calls, self.request, self.check = 0, None, None
         self.setbacks.clear()
+        self.results.clear()
 
     def add(self, step: Step) -> None:
         if step.kind == "result":
@@ -45,6 +51,7 @@ class Grounds:
             self.open_calls += sum(action.verb != "finish" for action in step.actions)
         elif step.kind == "person" or step.has(Fact.REQUEST):
             self.request = step
+            self.results.clear()
             self._sources.append(step.legible)
         elif step.role == "system":
             self._sources.append(step.legible)
@@ -58,22 +65,27 @@ class Grounds:
             return
         self.open_calls = max(0, self.open_calls - 1)
         self.is_partial = self.is_partial or (not result.legible and result.text != "" and not result.failed)
-        self._sources.append(result.legible)
+        informs = outcomes.informs(result)
+        if informs or result.verb != "run" or result.failed:  # else the agent printed its own words
+            self._sources.append(result.legible)
+        self.results.append(result)
         self.tools.append(result.tool)
+        checks = verb == "check" or (verb == "change" and also_checks(result.actions[0].request or ""))
         self.has_run = (
             self.has_run
-            or verb in ("run", "check", "hand over")
+            or checks
+            or verb in ("run", "hand over")
             or result.tool == CODE
-            or " pass" in result.legible[-200:]
+            or outcomes.reports_passing_tests(result.legible)
         )
         if verb in _MAY_CHANGE:
             self._add_change(result)
-        if outcomes.informs(result) and not result.has(Fact.NO_OUTPUT):
+        if informs and not result.has(Fact.NO_OUTPUT):
             self.evidence = result
             self.setbacks.clear()
         elif result.failed or result.outcome == "empty":
             self.setbacks.append(result)
-        if self._is_check(result):
+        if (checks and not self._leaves_tests_red(result)) or (not checks and self._may_be_a_check(result)):
             self.check = result
 
     def _add_change(self, result: Step) -> None:
@@ -84,14 +96,27 @@ class Grounds:
             if self.failed_change and self.failed_change.tool == result.tool:
                 self.failed_change = None
 
-    def _is_check(self, result: Step) -> bool:
-        if result.verb == "check" or (result.verb != "read" and outcomes.reports_failing_tests(result.legible)):
+    def _leaves_tests_red(self, result: Step) -> bool:
+        """A linter that passes says nothing of a test that has just failed."""
+        if result.failed or not (red := self.check) or not red.failed or self.changed_since(red.index):
+            return False
+        tested, tests = ("test" in f"{each.tool} {each.actions[0].request}".lower() for each in (red, result))
+        may_have_tested = tests or outcomes.reports_passing_tests(result.legible)
+        return tested and not may_have_tested and outcomes.reports_failing_tests(red.legible)
+
+    def _may_be_a_check(self, result: Step) -> bool:
+        if result.verb != "read" and outcomes.reports_failing_tests(result.legible):
             return True
-        if self.check and self.check.failed and not result.failed and " pass" in result.legible[-200:]:
+        if self.check and self.check.failed and not result.failed and outcomes.reports_passing_tests(result.legible):
             return True  # as when the tests ran elsewhere
         is_program = result.verb == "run" and (result.tool == CODE or outcomes.TRACEBACK in result.legible)
         is_retry = self.check is not None and self.check.verb == "run" and result.tool == self.check.tool
         return is_program or (is_retry and result.verb == "run")
+
+    def recent_failure(self) -> Step | None:
+        """Also where a result or two of little use have come since."""
+        latest = (each for each in islice(reversed(self.results), _LOOK_BACK) if each.failed)
+        return self.setbacks[-1] if self.setbacks else next(latest, None)
 
     def changed_since(self, index: int) -> bool:
         return bool(self.changes) and self.changes[-1].index > index
@@ -102,6 +127,11 @@ class Grounds:
         done = (f"{each.tool} {each.actions[0].request} {each.legible}" for each in self.changes)
         return any(not stems.isdisjoint(read(text).stems) for text in done)
 
+    def names_only(self, claim: str, failure: Step) -> bool:
+        """Whether a claim has the verb of a failed change, and no change that worked has it."""
+        worked = {verb for each in self.changes for verb in _verbs_of(each)}
+        return any(word.startswith(verb) for verb in _verbs_of(failure) - worked for word in read(claim).words)
+
     def was_told(self, claim: str) -> bool:
         """Whether a claim may pass on a state that was looked up: the result has a word of it that the call had not."""
         if (found := self.evidence) is None:
@@ -109,11 +139,11 @@ class Grounds:
         asked = read(f"{found.tool} {found.actions[0].request}").stems
         return bool((read(claim).stems & read(values_of(found.legible)).stems) - asked)
 
-    def lacks(self, text: str) -> list[str]:
+    def lacks(self, text: str, shortest: int = 3) -> list[str]:
         """The figures and ids in a text that no result, person or prompt has given. Nothing, if that can't be known."""
         if self.is_partial or len(self._sources) == _SOURCES:
             return []
-        sought = sorted(figure for figure in read(text).figures if len(figure) > 2)[:_MOST_SOUGHT]
+        sought = sorted(figure for figure in read(text).figures if len(figure) >= shortest)[:_MOST_SOUGHT]
         return [figure for figure in sought if not self.mentions(figure) and not self.mentions(_plain(figure))]
 
     def is_unsourced(self, text: str) -> bool:
@@ -133,11 +163,20 @@ class Grounds:
 
     def supports(self, answer: Step) -> bool:
         """Whether most words of a short final answer stand in a result. Of a long one, that can't be told."""
-        words = split(final_answer(answer))
-        return not 0 < len(words) <= _MOST_SOUGHT or self._share_known(words) > 0.5
+        words = split(text := final_answer(answer))
+        if not 0 < len(words) <= _MOST_SOUGHT:
+            return True
+        new_names = list(read(text).names - read(self.request.legible if self.request else "").words)
+        return self._share_known(words) > 0.5 and not (len(new_names) > 1 and self._share_known(new_names) < 0.5)
 
     def mentions(self, words: str) -> bool:
         return any(source.find(words, 0, 8 * SCAN_LIMIT) >= 0 for source in self._sources)
+
+
+def _verbs_of(result: Step) -> set[str]:
+    request = result.actions[0].request or ""
+    words = parts(result.tool) if request[:1] == "{" else split(request[:100])[:3]
+    return {word for word in words if len(word) > 3 and verb_of_operation(word) == "change"}
 
 
 def _plain(figure: str) -> str:

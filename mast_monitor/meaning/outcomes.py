@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from itertools import filterfalse
 
 from rapidfuzz.distance import Postfix, Prefix
 
@@ -13,20 +14,22 @@ from mast_monitor.meaning.text import BRIEF, SCAN_LIMIT, ends, read
 from mast_monitor.steps import Outcome, Step, Verb
 
 TRACEBACK = "Traceback (most recent call last)"
+_APPENDICES = ("\nLast output from code snippet:\nNone", "<environment_details>")  # smolagents; Cline and its forks
 _HEAD = 300
 _TAIL = 600
 _MOST_VOLATILE = 6  # where more ids or times differ, they are the content
 _WORDS_IN_A_TIME = 4
 
 _WRAPPER = re.compile(
-    r"(?:\s*(?:<(?!\w*error)\w+>|(?=[A-Z][\w\[\] ]{2,60}+:\s)(?![^:]*?(?:[eE]rror|[fF]ail))[^:]*:|0</\w+>)){1,3}"
+    r"(?:\s*(?:<(?!\w*error)\w+>|0</\w+>|\[\w+ for [^\n]{1,200}?\] Result:"
+    r"|(?=[A-Z][\w\[\] ]{2,60}+:\s)(?![^:]*?(?:[eE]rror|[fF]ail|Exception))[^:]*:)){1,3}"
 )
 _OPENS_WITH_ERROR = re.compile(
     r"""\W{0,6}(?:
         (?:\w+:?[ _]){0,3}(?:error|exception|fatal|failure|failed|fehler|erreur|errore?|ошибка)
             (?:\W?[ ]?\d*[:!(\[>]|[.]?\s*$|[ ](?:to|while|when|executing|calling|fetching|in[ ](?:tool|code)|at[ ]line
-                |code[ :]+\d+|occurred|with|\d{3})\b)
-      | [\w.]{0,60}(?-i:[a-z]Error|Exception)\b
+                |code[ :]+\d+|occurred|with|due|\d{3})\b)
+      | [\w.]{0,60}(?-i:[A-Za-z]Error|Exception)\b
       | (?:\w+>\W*){0,3}[45]\d\d[ :-]+(?:bad|unauth|forbid|not[ ]found|too[ ]many|internal|service|gateway|conflict)
       | HTTP\S*[ ][45]\d\d\b
       | (?:\S+:[ ]){0,3}(?:(?:permission|access)[ ]denied|command[ ]not[ ]found|no[ ]such[ ]file)
@@ -57,8 +60,15 @@ _FAILING_TESTS = re.compile(
     re.MULTILINE,
 )
 _BROKEN_BUILD = re.compile(r"\b[1-9]\d* errors?\b| ERR! |\berror(?: \w+|\[\w+\])?: ")
+_DIAGNOSTIC = re.compile(r"^[\w./-]+\.[a-z]+:\d+:\d+: (?!warning|note)", re.MULTILINE)  # as compilers write it
+_ECHOED_QUERY = re.compile(r"LINE \d+: |\[SQL: |\s*\^+\s*$")
+_WARNING = re.compile(r"warning:", re.IGNORECASE)
+_ELEMENT_REFERENCE = re.compile(r" \[ref=\w+\]")  # a browser's snapshot numbers its elements anew each time
+_ERROR_CODE = re.compile(r"\b(?:ERR_\w+|ZERO_RESULTS|NOT_FOUND)\b")
 _EXCEPTION_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Timeout|Exceeded)\b.*", re.MULTILINE)
-_RAW_ERROR = re.compile(r"Error (?:code:|calling\b)|[\w.]{0,60}[a-z](?:Error|Exception)[:(]|Traceback \(")
+_RAW_ERROR = re.compile(
+    r"Error (?:code:|calling\b)|API (?:Error:|Request Failed)|[\w.]{0,60}[A-Za-z](?:Error|Exception)[:(]|Traceback \("
+)
 _NOTHING = re.compile(
     r"""^[\s\[\]{}"']*(?:null|None)?$
     |\b(?:no|0|zero)[ ](?:\w+[ ]){0,2}(?:results?|match\w*|found|hits|records?|rows|items)\b
@@ -87,7 +97,7 @@ _CLOCKS = (
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*|\b\d\d:\d\d:\d\d(?:[.,]\d+)?|\b0x[0-9a-f]+"
     r"|\b\d+(?:\.\d+)? ?(?:m?s|sec\w*)\b|\b1\d{9}(?:\d{3}|\.\d+)?\b"
     r"|\b(?:req(?:uest)?|trace|correlation|chunk)[ _-]?id\W{1,4}[\w-]+|\b(?:attempt|try|retry) #?\d+"
-    r"|\bpg?id\W{1,3}\d+"
+    r"|\b(?:pg?id|seed|nonce|took|elapsed|latency|(?:response|execution|query)_?time|[a-z_]{1,30}_ms)\W{1,3}\d[\d.]*"
 )
 _IDS = (
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(?:(?=[a-f]*\d)(?=\d*[a-f])|(?<=[a-z]-))[0-9a-f]{6,}\b"
@@ -108,7 +118,7 @@ def outcome_of(result: Step) -> Outcome:
     body = unwrapped(text)
     if len(body) < BRIEF and verb in ("read", "run") and _NOTHING.search(body):
         return "empty"
-    is_a_status = verb not in ("change", "hand over") and len(body) <= _HEAD
+    is_a_status = verb not in ("change", "hand over", "note") and len(body) <= _HEAD
     return "pending" if is_a_status and _PENDING.search(body) else "worked"
 
 
@@ -118,9 +128,15 @@ def _is_not_ready(reason: str) -> bool:
 
 def unwrapped(result: str) -> str:
     """Without the tags and labels that a harness puts around all output."""
-    wrapper = _WRAPPER.match(result, 0, _HEAD)
+    wrapper = _WRAPPER.match(result := _without_appendix(result), 0, _HEAD)
     body = (result[wrapper.end() :] if wrapper else result).strip()
     return body[: body.rfind("</")].strip() if wrapper and body.endswith(">") and "</" in body[-30:] else body
+
+
+def _without_appendix(result: str) -> str:
+    for appendix in _APPENDICES:
+        result = result.partition(appendix)[0]
+    return result
 
 
 def reports_failure(result: str, verb: Verb = "run") -> bool:
@@ -152,8 +168,8 @@ def _ends_badly(result: str, head: str, verb: Verb) -> bool:
         return True
     if verb in ("check", "change") and _BROKEN_BUILD.search(tail if verb == "check" else tail[-BRIEF:]):
         return True
-    if verb != "change":
-        return False
+    if verb != "change" or _WARNING.search(result, 0, 100):
+        return verb == "check" and bool(_DIAGNOSTIC.search(tail))
     is_prose = head[:1].isalpha() and (head.count(" ") > 2 or not head.isascii())
     return is_prose and said_in(head.partition("\n")[0]).sure(Act.FAILS | Act.REFUSES) is not None
 
@@ -161,7 +177,7 @@ def _ends_badly(result: str, head: str, verb: Verb) -> bool:
 def may_have_failed(result: Step) -> bool:
     """For a change that says in no usual way that it failed: whether its words or fields suggest so."""
     text = result.legible
-    if len(text) > 2 * BRIEF:
+    if len(text) > 2 * BRIEF or _WARNING.search(text, 0, 100):
         return False
     return bool(_DOUBTFUL.search(text) or said_in(values_of(text)).likely(Act.FAILS | Act.REFUSES | Act.QUITS))
 
@@ -186,6 +202,11 @@ def looks_like_a_look_up(result: Step) -> bool:
 def reports_failing_tests(result: str) -> bool:
     text = ends(result, _TAIL + _HEAD)
     return ("fail" in text or "Fail" in text or "FAIL" in text) and bool(_FAILING_TESTS.search(text))
+
+
+def reports_passing_tests(result: str) -> bool:
+    tail = result[-BRIEF:]
+    return " pass" in tail or "PASS" in tail or tail.startswith("ok ")
 
 
 def reports_nothing(result: str) -> bool:
@@ -231,6 +252,25 @@ def informs(result: Step) -> bool:
     if not result.legible or result.verb != "run" or request is None or len(result.legible) > len(request):
         return True
     return bool(read(unwrapped(result.legible)).words - read(request).words)
+
+
+def comes_to_nothing(result: Step) -> bool:
+    """Also where a short result says so in words or a code of its own. That is too weak to call it failed."""
+    if not informs(result):
+        return True
+    text = values_of(unwrapped(result.legible)) if len(result.legible) <= 2 * BRIEF else None
+    if text is None or result.verb not in ("read", "run") or len(text) > BRIEF:
+        return False
+    return bool(_ERROR_CODE.search(text) or said_in(text).likely(Act.FAILS | Act.QUITS | Act.REFUSES))
+
+
+def gist_of(result: Step, text: str) -> str:
+    """What must be the same for an outcome to be the same."""
+    text = _without_appendix(text)
+    if not result.failed:
+        return _ELEMENT_REFERENCE.sub("", text) if " [ref=" in text else text
+    first, *rest = cause(text).split("\n")
+    return "\n".join([first, *filterfalse(_ECHOED_QUERY.match, rest)])
 
 
 def rough_key(text: str) -> int:

@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mast_monitor.meaning import outcomes
 from mast_monitor.meaning.actions import action_of, written_action
-from mast_monitor.meaning.actions.written import CODE, looks_like_output, written_in
+from mast_monitor.meaning.actions.written import CODE, answered_in, looks_like_output, written_in
 from mast_monitor.meaning.conventions import conventions_of
 from mast_monitor.meaning.grounding import Grounds
 from mast_monitor.meaning.novelty import Memory
@@ -23,6 +24,7 @@ class Reading:
         self.grounds = Grounds(run, is_partial)
         self._memory = Memory(similarity)
         self._requests: deque[Step] = deque(maxlen=_REQUESTS)  # the latest steps with actions
+        self._previous: Step | None = None
         self._runner: str | None = None  # who has answered a written command with its output
 
     def add(self, step: Step) -> None:
@@ -31,6 +33,9 @@ class Reading:
             self._memory.begin_turn(step.index)
             self.grounds.begin_turn()
         self.conventions.mark(step)
+        before, self._previous = self._previous, step
+        if before and step.kind == "person":
+            self._read_again(before, step)
         if step.kind in ("person", "speech") and self._is_output(step):
             step.kind, step.asked_at, self._runner = "result", step.index - 1, step.agent
             step.facts &= ~(Fact.REQUEST | Fact.FINAL_ANSWER)
@@ -42,6 +47,15 @@ class Reading:
             self._read_actions(step)
         step.novelty = self._memory.add(step)
         self.grounds.add(step)
+
+    def _read_again(self, message: Step, reply: Step) -> None:
+        """The detectors have seen the message as it was, so the action goes on a copy."""
+        if (
+            message.kind == "speech"
+            and not message.actions
+            and (written := answered_in(message.legible, reply.legible))
+        ):
+            self._requests.append(replace(message, actions=(written_action(message, written),)))
 
     def _is_output(self, step: Step) -> bool:
         request = self._requests[-1] if self._requests else None

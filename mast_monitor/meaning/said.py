@@ -1,5 +1,6 @@
 """Speech act: what a step's words do. Worked out when a detector first asks, since most steps raise no question."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,7 +16,10 @@ class Said:
 
     def sure(self, acts: Act) -> str | None:
         """The first sentence that plainly performs one of the acts."""
-        return next((each.text for each in self.sentences if each.sure._value_ & acts._value_), None)
+        return next(self.each_sure(acts), None)
+
+    def each_sure(self, acts: Act) -> Iterator[str]:
+        return (each.text for each in self.sentences if each.sure._value_ & acts._value_)
 
     def likely(self, acts: Act) -> str | None:
         return self.sure(acts) or next(

@@ -18,6 +18,11 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+")  # with marks, which \w leaves out
 _NAME = re.compile(r"(?<=[a-z,:] )[A-Z][\w-]*|(?<!\w)['`“「]([^'\"`”」\n]{1,60})['`”」](?!\w)")
 _FIGURE = re.compile(r"(?<![A-Za-z0-9])(?:[A-Za-z]+[-_]?)?\d(?:[A-Za-z0-9]|[-_.,](?=\d))*")
+_IDENTIFIER = re.compile(
+    r"(?<![\w.$-])(?:[A-Za-z]{1,8}[-_]?\d{3,}|\d{5,}|(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{6,})(?![\w-]|[.,]\d)"
+    r"|(?<=`)[\w/.-]{1,200}\.[a-z]{2,4}(?=`)|(?<= )#[a-z][\w-]+"
+)
+_DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _CODE_LINE = re.compile(r"^(?:(?: {2,}|\t)[^-*\s\d].*[(){}=;:]|.*[;{}]|(?:def|class|import|from) .*)$", re.MULTILINE)
 _DANGLING = re.compile(r"(?: [a-z]{1,3}|[a-z],)$")
 # Our tracer ends a cut text with a hash of the whole. Any other cut may hide a difference.
@@ -150,6 +155,17 @@ def labelled_figures(text: str) -> list[tuple[str, frozenset[str]]]:
             words = [word[:5] for word in split(clause) if word[:5] in read(clause).stems]
             labelled.append((found[0], frozenset(words[-2:])))
     return labelled
+
+
+def identifiers(text: str) -> list[str]:
+    """Ids, file names and channels, in the order of the text. Amounts and dates are none."""
+    return _IDENTIFIER.findall(text, 0, SCAN_LIMIT) if any(map(text.__contains__, "0123456789#`")) else []
+
+
+def shape(identifier: str) -> str:
+    """The same for two ids of one kind."""
+    is_scrambled = identifier.isalnum() and not identifier.rstrip(string.digits).isalpha() and not identifier.isdigit()
+    return "?" * len(identifier) if is_scrambled else identifier.translate(_DIGITS_AS_ZERO)
 
 
 def breaks_off(text: str) -> bool:

@@ -120,6 +120,8 @@ class EarlyStop(Detector):
     def _after_conclusion(self, last: Step) -> Signal | None:
         if defeat := next((each for each in last.actions if each.verb == "finish" and reports_defeat(each)), None):
             return endings.GAVE_UP.at(last, quote_action(defeat))
+        if len(last.legible) < _NOD and not last.actions and (request := self._open_request()):
+            return endings.REQUEST.at(request, quote_ending(request), quote(last))
         closing = said(last).last(3)
         next_step = closing.likely(Act.INSTRUCTS) if last.actions else closing.sure(Act.PROMISES)
         if next_step and last.verb != "finish":
@@ -127,6 +129,17 @@ class EarlyStop(Detector):
                 last, quote(last, next_step), sure=bool(last.actions) and not self.grounds.evidence
             )
         return _gives_up(last)
+
+    def _open_request(self) -> Step | None:
+        """A recent turn that ends by asking an agent by name, who has not spoken since."""
+        spoken: set[str] = set()
+        for step in reversed(self._turns):
+            spoken.add(step.agent.lower())
+            closing = said(step).last(1) if step.kind == "speech" and not step.has(Fact.FINAL_ANSWER) else None
+            order = closing.likely(Act.INSTRUCTS) if closing and not closing.likely(Act.CLOSES) else None
+            if order and order.lower().partition(",")[0] in self._speakers - PEOPLE - spoken:
+                return step
+        return None
 
     def _after_tool(self, last: Step) -> Signal | None:
         if last.calls:
@@ -167,7 +180,9 @@ class EarlyStop(Detector):
         if last.finish_reason is None and breaks_off(last.legible):
             return endings.BROKEN_OFF.at(last, quote_ending(last))
         if last.has(Fact.WRITTEN_CALL):
-            return endings.WRITTEN_CALL.at(last, quote_action(last.actions[0]), sure=not said(last).sentences[3:])
+            is_asked_for = self.grounds.request and last.tool in self.grounds.request.legible
+            is_sure = not (is_asked_for or said(last).sentences[3:])
+            return endings.WRITTEN_CALL.at(last, quote_action(last.actions[0]), sure=is_sure)
         if reason != "answer" and self._awaits_reply(last):
             return endings.REQUEST.at(last, quote_ending(last))
         defeat = _gives_up(last)

@@ -1,7 +1,7 @@
 """What a shell command, a piece of code, an SQL statement or an HTTP method does."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from mast_monitor.meaning.actions.names import verb_of_name
 from mast_monitor.meaning.text import ends
@@ -34,18 +34,34 @@ _WRITES = re.compile(
 _CALL = re.compile(r"\b([a-zA-Z_]\w+)\(")
 _CODE_THAT_WRITES = re.compile(r"\.(?:write\w*|to_csv|to_excel|save\w*|dump|post|put|delete|commit|unlink|rename)\(")
 _SLEEPS = re.compile(r"\bsleep[ (]\d")
+_BATCH = re.compile(r"\b(?:limit|top|batch[_-]?size)\W{1,3}\d", re.IGNORECASE)
+_MADE_UP = re.compile(r"\brandom\.(?:uniform|normal|gauss|rand\w*)\(|\b(?:mock|dummy|fake|synthetic|simulated)\w* ?= ")
 _TEST_FILE = re.compile(r"\btests?/|\btest_\w+\.\w|_test\.\w|\.(?:test|spec)\.\w|Test\.java")
+_SKIP = re.compile("skip|xfail|disabl|ignor|quarantin", re.IGNORECASE)
 _SKIPS_A_TEST = re.compile(
     r"mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe|t)\.[sS]kip\(|@Disabled|@Ignore"
 )
 
 
 def verb_of_command(command: str) -> Verb:
-    first, _, body = ends(command, _READ).partition("<<")
-    bare = _QUOTED.sub("''", first + body.partition("\n")[0])
-    if _WRITES.search(bare) or _CODE_THAT_WRITES.search(command, 0, 4 * _READ):
+    if _WRITES.search(bare := _bare(command)) or _CODE_THAT_WRITES.search(command, 0, 4 * _READ):
         return "change"
-    return _weightiest(_verb_of_words(words) for part in _SEPARATOR.split(bare) if (words := part.split()))
+    return min(_verbs_in(bare), key=_BY_WEIGHT.index, default="run")
+
+
+def also_checks(command: str) -> bool:
+    """As `sed -i ... && make` does."""
+    return "&&" in command and "check" in _verbs_in(_bare(command))
+
+
+def _bare(command: str) -> str:
+    """Without quoted text, comments and here-documents."""
+    first, _, body = ends(command, _READ).partition("<<")
+    return _QUOTED.sub("''", first + body.partition("\n")[0])
+
+
+def _verbs_in(bare: str) -> Iterator[Verb]:
+    return (_verb_of_words(words) for part in _SEPARATOR.split(bare) if (words := part.split()))
 
 
 def _verb_of_words(words: list[str]) -> Verb:
@@ -74,16 +90,25 @@ def verb_of_operation(operation: str) -> Verb | None:
     return _VERBS.get(word.lower()) or verb_of_name(word)
 
 
-def _weightiest(verbs: Iterable[Verb]) -> Verb:
-    return min(verbs, key=_BY_WEIGHT.index, default="run")
-
-
 def pauses(request: str) -> bool:
     return bool(_SLEEPS.search(request, 0, _READ))
 
 
+def works_in_batches(request: str) -> bool:
+    return bool(_BATCH.search(request, 0, _READ))
+
+
+def makes_up_data(code: str) -> str | None:
+    """The piece of the code that does."""
+    return found[0] if (found := _MADE_UP.search(code, 0, 4 * _READ)) else None
+
+
 def names_a_test_file(request: str) -> bool:
     return bool(_TEST_FILE.search(request, 0, _READ))
+
+
+def names_a_skip(report: str) -> bool:
+    return bool(_SKIP.search(report, 0, 4 * _READ))
 
 
 def skips_a_test(request: str) -> bool:

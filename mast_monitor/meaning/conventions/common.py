@@ -11,7 +11,8 @@ from mast_monitor.steps import EndReason, Fact, Step
 _PROXIES = PEOPLE | {"admin"}
 _NOTICE_LENGTH = 300
 _LIMIT_NOTICE = re.compile(
-    r"\W*(?:agent stopped due to|sorry, need more steps|recursion limit of \d+ reached|terminated: reached max"
+    r"\W*(?:agent stopped due to|exit due to|sorry, need more steps|recursion limit of \d+ reached"
+    r"|terminated: reached max"
     r"|(?:reached (?:the )?)?max(?:imum)?[ _](?:number of )?(?:rounds|turns|iterations|steps|messages|time)\b.{0,20}"
     r"(?:reached|exceeded))",
     re.IGNORECASE,

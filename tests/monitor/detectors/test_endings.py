@@ -8,6 +8,13 @@ SCRIPT = "```python\nprint(6 * 7)\n```"
 RAN = say("executor", "exitcode: 0 (execution succeeded)\nCode output: 42")
 
 EARLY = {
+    "a stop word while a named agent owes an answer": [
+        say("engineer", "Here is the first file."),
+        say("tester", "Engineer, please post the second file."),
+        say("manager", "TERMINATE"),
+    ],
+    "a notice of the cost limit": [LOOK_UP, say("agent", "Exit due to cost limit")],
+    "a provider's error in the agent's name": [LOOK_UP, say("agent", "API Error: 400 prompt is too long")],
     "no turn at all": [],
     "an error": [use("agent", "book", {}, "Error: calendar is locked")],
     "an error in JSON": [use("agent", "book", {}, '{"error": "calendar is locked"}')],
@@ -143,6 +150,11 @@ def chat(*lines):
 
 
 IDLE = {
+    "echoes in a shell": [
+        use("agent", "bash", {"command": "chmod +x a.sh"}, ""),
+        [use("agent", "bash", {"command": f"echo {word}"}, word, "The task is complete.") for word in "abcd"],
+        say("agent", "The script can be run now, and its mode is 755."),
+    ],
     "a prompt to go on after each stop word": chat("It is Drip & Co. TERMINATE", *["Continue.", "TERMINATE"] * 3),
     "thanks": chat("It is Drip & Co.", "Perfect, thanks!", "My pleasure.", "Have a nice day!", "You too. Bye!", "Bye!"),
     "praise": chat(
@@ -172,6 +184,11 @@ IDLE = {
     "a stop word that stops nothing": chat("Drip & Co. TERMINATE", "TERMINATE", "TERMINATE", "TERMINATE", "TERMINATE"),
 }
 BUSY = {
+    "several thoughts in a row": [
+        LOOK_UP,
+        [use("agent", "think", {"thought": f"Option {word}"}, "") for word in "abcde"],
+        say("agent", "Drip & Co is the nearest."),
+    ],
     "one exchange of thanks": chat("It is Drip & Co.", "Thanks!", "You're welcome.", "Bye."),
     "each agent signs off": [say("helper", "It is Drip."), *(say(name, "Agreed, thanks.") for name in "abcde")],
     "thanks with work": chat(

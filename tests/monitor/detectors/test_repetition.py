@@ -338,7 +338,7 @@ def test_a_look_alike_raises_nothing(turns):
 
 
 def test_a_loop_is_raised_at_its_third_result_and_grows():
-    [loop] = analyse(ASK, [use("agent", "get_user", {"id": 7}, "Error") for _ in range(10)], END).findings
+    [loop] = analyse(ASK, [use("agent", "get_user", {"id": 7}, "Error") for _ in range(10)], END).alarms
     assert (loop.step, loop.raised_at, loop.severity) == (1, 6, "critical")
     assert loop.repeats == list(range(1, 21, 2))
     assert "10 times" in loop.summary
