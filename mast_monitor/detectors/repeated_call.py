@@ -65,14 +65,15 @@ class RepeatedCall(Detector):
     """An action comes for the third time with the same outcome, and nothing has changed between.
 
     It may be the same call or command, a query in other words, changed code that dies of the same error, a cycle of
-    calls or hand-overs, a brief that is passed down unchanged, or a request that is never run. Four calls in a row that
-    were all made before count too. Times and ids in a result are ignored. A repeat that may have had a reason, such as
-    a person's turn, is a suspicion at the third time and an alarm a little later. A tool that fails in the same way in
-    four turns running counts too, whatever its arguments.
+    calls, edits or hand-overs, a brief that is passed down unchanged, or a request that is never run. Four calls in a
+    row that were all made before count too. Times and ids in a result are ignored. A repeat that may have had a reason,
+    such as a person's turn, is a suspicion at the third time and an alarm a little later. A tool that fails in the same
+    way in four turns running counts too, whatever its arguments.
 
     **Stays silent for:** paging that shows new content; one tool or query template on other items; a read or a test
-    after a real change; polling a job that says it is running, up to `poll_limit`; a key that is pressed several
-    times; three tries at a timeout or a rate limit, or six with pauses; `exempt_tools`; results that were not captured.
+    after a real change; polling a job that says it is running, up to `poll_limit`; a key that is pressed several times;
+    a write in batches; three runs of a test that passes; three tries at a timeout or a rate limit, or six with pauses;
+    `exempt_tools`; results that were not captured.
     """
 
     name = "repeated-call"
@@ -100,6 +101,8 @@ class RepeatedCall(Detector):
         broken = self._on_outcome(step) if step.failed or self._failures else []
         repeated = self._on_repeat(step) if step.novelty.times > 1 or step.novelty.streak else ()
         signals = [*broken, *repeated]
+        for signal in signals:  # these have a finding of their own
+            self._returns = deque((each for each in self._returns if each.step not in signal.repeats), _WINDOW)
         return () if self._is_exempt(step.tool) else signals or (() if step.novelty.is_new else self._on_return(step))
 
     def _on_return(self, result: Step) -> list[Signal]:

@@ -143,10 +143,27 @@ class Restart(Detector):
             self._is_routine = is_same
         elif is_same and step.kind == "speech" and (step.agent, step.to) == (opening.agent, opening.to):
             yield _OPENING.at(step, quote(opening), quote(step))
+        elif step.text == first.text and step.agent == first.agent and self._restates(opening, first):
+            yield _OPENING.at(step, quote(first), quote(step))
         elif step.kind != "person" and reopened and _redoes(first, step):
             yield _OPENING.at(step, quote(first), quote(reopened), quote(step))
         elif step.kind != "call" and (is_same or _reopens(opening, step)):
             self._reopened = step
+
+    def _restates(self, opening: Step, first: Step) -> bool:
+        """Whether a team's first move was to post the task in words of its own."""
+        asked, previous = read(opening.legible).stems, self._previous
+        is_in_a_team = (
+            first.kind == "speech"
+            and previous is not None
+            and previous.kind == "speech"
+            and previous.agent != first.agent
+        )
+        return (
+            is_in_a_team
+            and len(first.legible) > BRIEF // 2
+            and len(asked & read(first.legible).stems) > _RESTATED * len(asked)
+        )
 
 
 def _reopens(opening: Step, step: Step) -> bool:

@@ -58,6 +58,7 @@ _SAME_AGAIN = Failure(
     "{agent} announced its next move, perhaps as a new one, and then sent the very call that had not helped.",
     "Refuse a call that is identical to one that failed, and say so in the error.",
 )
+_UNFIXED = Failure("plan", "{agent} announced a fix, and sent the failed call again unchanged.", _SAME_AGAIN.remedy)
 _WRITTEN_CALL = Failure(
     "written call",
     "{agent} wrote a call of {tool} as text, and it never ran.",
@@ -69,9 +70,9 @@ class UnbackedClaim(Detector):
     """An agent reports an action or a result that the run does not contain.
 
     It reports success after the call failed; or says that it booked, sent or tested something, when it has only read;
-    or says that it consulted a source, when no tool has returned anything; or writes a call or its result as text. In
-    a run that shows no tool use at all, tools may be unrecorded, and most of these are suspicions. So is a new plan
-    that is followed by the old call.
+    or says that it consulted a source, when no tool has returned anything; or writes a call or its result as text; or
+    names another id than its call did; or names a fix and sends the old call. In a run that shows no tool use at all,
+    tools may be unrecorded, and most of these are suspicions. So is any other new plan that the old call follows.
 
     **Stays silent for:** a failure that is admitted; a status that a look-up returned; what a person did on its advice;
     plans, questions and conditions; a later turn of a chat whose history is not known.
@@ -123,7 +124,9 @@ class UnbackedClaim(Detector):
             is_futile = result.outcome in ("failed", "empty") or result.verb == "change"
             if is_futile and (plan := said(asking).likely(Act.PROMISES) or said(asking).likely(Act.FAILS)):
                 cited = (quote_action(novelty.repeats[-2]), quote(asking, plan), quote_result(result))
-                yield replace(_SAME_AGAIN.at(asking, *cited, sure=False), key="plan")
+                is_at_once = result.outcome == "failed" and novelty.repeats[0].step == asking.index - 2
+                is_sure = is_at_once and bool(said(asking).sure(Act.PROMISES)) and _names_a_fix(plan, result)
+                yield replace((_UNFIXED if is_sure else _SAME_AGAIN).at(asking, *cited, sure=is_sure), key="plan")
 
     def _own_result(self, step: Step) -> Signal | None:
         if step.has(Fact.SELF_OBSERVED) and step.actions:
@@ -273,6 +276,14 @@ class UnbackedClaim(Detector):
     def _is_in_a_chat(self, step: Step) -> bool:
         """Whether tool calls would show. A transcript holds them all, while a tool's spans may be missing."""
         return self.grounds.shows_tools or step.span_id is None
+
+
+def _names_a_fix(plan: str, result: Step) -> bool:
+    """Whether it gives a value or an option that the call lacks, and that the error did not put into its mouth."""
+    known = f"{result.tool} {result.actions[0].request} {result.legible}"
+    return any(len(figure) > 4 and figure not in known for figure in read(plan).figures) or any(
+        word.partition("=")[0] not in known for word in plan.split() if "=" in word[1:]
+    )
 
 
 def _is_unqualified(claim: Step) -> bool:

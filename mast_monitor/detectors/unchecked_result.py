@@ -81,9 +81,17 @@ class UncheckedResult(Detector):
                 self._stand_in = None
         elif step.kind in ("speech", "call") and not step.has(Fact.REQUEST | Fact.SCHEDULED):
             self._last = step if step.text != "" or step.calls else self._last
-            if (failure := self.grounds.recent_failure()) and not (self._stand_in and self._stand_in.is_plain):
+            if (failure := self.grounds.recent_failure() or self._admitted_failure(step)) and not (
+                self._stand_in and self._stand_in.is_plain
+            ):
                 self._stand_in = self._stand_in_at(step, failure) or self._stand_in
         return ()
+
+    def _admitted_failure(self, step: Step) -> Step | None:
+        """A result need not look like a failure for the agent to call it one."""
+        latest = self.grounds.evidence
+        is_reply = latest and latest.verb == "read" and latest.index == step.index - 1 and step.kind == "speech"
+        return latest if is_reply and said(step).sure(Act.FAILS) else None
 
     def _stand_in_at(self, step: Step, failure: Step) -> _StandIn | None:
         programs = [each.request for each in step.actions if each.request and each.verb in ("run", "finish")]

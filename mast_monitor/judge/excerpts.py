@@ -9,7 +9,7 @@ from mast_monitor.judge.parts import fields_of, line
 from mast_monitor.steps import Step
 
 _CITED, _NEARBY, _GLIMPSE = 700, 250, 100  # characters that are shown of a step
-_BYTES_FOR_THE_FIRST, _BYTES_FOR_EACH_MORE = 9000, 1500
+_BYTES_FOR_THE_FIRST, _BYTES_FOR_EACH_MORE = 12_000, 2500
 _TOOLS_NAMED = 8
 _CALLS_SHOWN = 3
 _ALARMS_SHOWN = 3
@@ -60,6 +60,7 @@ def _by_importance(
     yield from ((alarm.raised_at - back, _NEARBY) for alarm in alarms[:_ALARMS_SHOWN] for back in (1, 0))
     yield from ((index + offset, _NEARBY) for offset in (-1, 1, -2, 2, -3, 3) for index in (*centres, *cited))
     # A reason for a repeat, or a remedy for a slip, would lie between the cited steps or after them.
+    cited += [alarm.raised_at for alarm in alarms[:_ALARMS_SHOWN] if alarm.repeats]
     later = range(min(*centres, *cited), min(max(cited) + _AFTERMATH, len(steps)))
     nearest_first = sorted(later[-_MOST_FILLED:], key=lambda index: min(abs(index - each) for each in cited))
     yield from ((index, _GLIMPSE) for index in nearest_first)

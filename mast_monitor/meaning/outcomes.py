@@ -27,8 +27,8 @@ _WRAPPER = re.compile(
 _OPENS_WITH_ERROR = re.compile(
     r"""\W{0,6}(?:
         (?:\w+:?[ _]){0,3}(?:error|exception|fatal|failure|failed|fehler|erreur|errore?|ошибка)
-            (?:\W?[ ]?\d*[:!(\[>]|[.]?\s*$|[ ](?:to|while|when|executing|calling|fetching|in[ ](?:tool|code)|at[ ]line
-                |code[ :]+\d+|occurred|with|due|\d{3})\b)
+            (?:\W?[ ]?\d*[:!(\[>]|[.]?\s*$|[ ](?:to|while|when|from|during|in[ ](?:tool|code)|at[ ]line
+                |code[ :]+\d+|occurred|with|due|(?!handling|logging|tracking|reporting|monitoring)\w+ing|\d{3})\b)
       | [\w.]{0,60}(?-i:[A-Za-z]Error|Exception)\b
       | (?:\w+>\W*){0,3}[45]\d\d[ :-]+(?:bad|unauth|forbid|not[ ]found|too[ ]many|internal|service|gateway|conflict)
       | HTTP\S*[ ][45]\d\d\b
@@ -76,7 +76,8 @@ _NOTHING = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PENDING = re.compile(
-    r"running|pending|queued|progress|processing|waiting|start(?:ed|ing)|not.?(?:yet|ready)|\b202\b|\d ?%"
+    r"running|pending|queued|progress|processing|waiting|start(?:ed|ing)|not.?(?:yet|ready)|\b202\b"
+    r"|^.{0,20}\d ?%.{0,20}$"
     r"""|(?:status|state|phase)\W{1,4}\w+ing\b|(?-i:[a-z][A-Z][a-z]+ing\b)|^\w+ing(?: \w+)?\W*$""",
     re.IGNORECASE,
 )

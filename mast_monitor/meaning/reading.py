@@ -10,11 +10,14 @@ from mast_monitor.meaning.actions.written import CODE, answered_in, looks_like_o
 from mast_monitor.meaning.conventions import conventions_of
 from mast_monitor.meaning.grounding import Grounds
 from mast_monitor.meaning.novelty import Memory
+from mast_monitor.meaning.said import said
+from mast_monitor.meaning.speech import Act
 from mast_monitor.meaning.text import BRIEF
 from mast_monitor.steps import Action, Fact, Run, Step
 
 _FACTS = {"finish": Fact.FINAL_ANSWER, "hand over": Fact.HANDOFF}
 _REQUESTS = 512
+_ADDRESSES = Act.ASKS | Act.INSTRUCTS | Act.CLOSES | Act.OBJECTS | Act.CONSENTS
 
 
 class Reading:
@@ -67,7 +70,7 @@ class Reading:
             return outcomes.TRACEBACK in step.legible[:100] or (step.agent == self._runner and "```" not in step.text)
         ends_on_it = request.legible.rstrip().endswith(("```", ">"))
         is_terminal = ends_on_it and (step.agent == self._runner or step.legible.rstrip().endswith(("$", "#")))
-        return is_terminal or looks_like_output(step.legible)
+        return is_terminal or looks_like_output(step.legible) or (ends_on_it and _is_bare_output(request, step))
 
     def _read_actions(self, step: Step) -> None:
         if step.calls:
@@ -101,3 +104,7 @@ class Reading:
         return Action(
             CODE, "read", result.legible[:BRIEF], result.index, result.agent, result.span_id, result.text or ""
         )
+
+
+def _is_bare_output(command: Step, reply: Step) -> bool:
+    return command.verb != "run" and "\n" in reply.legible.strip() and not said(reply).likely(_ADDRESSES)

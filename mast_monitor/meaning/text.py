@@ -20,7 +20,7 @@ _NAME = re.compile(r"(?<=[a-z,:] )[A-Z][\w-]*|(?<!\w)['`“「]([^'\"`”」\n]{
 _FIGURE = re.compile(r"(?<![A-Za-z0-9])(?:[A-Za-z]+[-_]?)?\d(?:[A-Za-z0-9]|[-_.,](?=\d))*")
 _IDENTIFIER = re.compile(
     r"(?<![\w.$-])(?:[A-Za-z]{1,8}[-_]?\d{3,}|\d{5,}|(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{6,})(?![\w-]|[.,]\d)"
-    r"|(?<=`)[\w/.-]{1,200}\.[a-z]{2,4}(?=`)|(?<= )#[a-z][\w-]+"
+    r"|(?<![^ `])[\w/-]{3,200}+\.[a-z]{2,4}\b(?![.@/-]\w)|(?<= )#[a-z][\w-]+"
 )
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _CODE_LINE = re.compile(r"^(?:(?: {2,}|\t)[^-*\s\d].*[(){}=;:]|.*[;{}]|(?:def|class|import|from) .*)$", re.MULTILINE)
@@ -159,7 +159,7 @@ def labelled_figures(text: str) -> list[tuple[str, frozenset[str]]]:
 
 def identifiers(text: str) -> list[str]:
     """Ids, file names and channels, in the order of the text. Amounts and dates are none."""
-    return _IDENTIFIER.findall(text, 0, SCAN_LIMIT) if any(map(text.__contains__, "0123456789#`")) else []
+    return _IDENTIFIER.findall(text, 0, SCAN_LIMIT) if any(map(text.__contains__, "0123456789#.")) else []
 
 
 def shape(identifier: str) -> str:

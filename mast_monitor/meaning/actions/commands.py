@@ -36,7 +36,7 @@ _CODE_THAT_WRITES = re.compile(r"\.(?:write\w*|to_csv|to_excel|save\w*|dump|post
 _SLEEPS = re.compile(r"\bsleep[ (]\d")
 _BATCH = re.compile(r"\b(?:limit|top|batch[_-]?size)\W{1,3}\d", re.IGNORECASE)
 _MADE_UP = re.compile(r"\brandom\.(?:uniform|normal|gauss|rand\w*)\(|\b(?:mock|dummy|fake|synthetic|simulated)\w* ?= ")
-_TEST_FILE = re.compile(r"\btests?/|\btest_\w+\.\w|_test\.\w|\.(?:test|spec)\.\w|Test\.java")
+_TEST_FILE = re.compile(r"\btests?/|\btest_\w+\.\w|_(?:test|spec)\.\w|\.(?:test|spec)\.\w|Test\.java")
 _SKIP = re.compile("skip|xfail|disabl|ignor|quarantin", re.IGNORECASE)
 _SKIPS_A_TEST = re.compile(
     r"mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe|t)\.[sS]kip\(|@Disabled|@Ignore"

@@ -28,6 +28,8 @@ NO_FILE = python("df = pd.read_csv('sales.csv')", "FileNotFoundError: sales.csv"
 RANDOM = [python("x = np.random.normal(0, 1, 90)", "(no output)"), python("print(x.std())", "0.8614")]
 COMMITTED = [shell("git commit -am fix", "1 file changed"), shell("git push", "error: failed to push some refs")]
 CANCELLED = use("agent", "cancel_order", {"id": "P-70451"}, "ok")
+BAD_DATE = use("agent", "find_flight", {"day": "14/09"}, "Error: bad date")
+FIX, SORRY = "I will change it to 2025-09-14.", say("agent", "The search failed. Which day did you mean?")
 REGISTER = "Action: fetch\nAction Input: c\nObservation: It opened in 1986.\nFinal Answer: 1986"
 
 TWINS = {
@@ -53,6 +55,10 @@ TWINS = {
             python("plt.savefig('a.png')", "UserWarning: Tight layout not applied."),
             say("agent", "I have saved the chart."),
         ],
+    ),
+    "2.6 a fix that the call lacks": (
+        [BAD_DATE, use("agent", "find_flight", {"day": "14/09"}, "Error: bad date", FIX), SORRY],
+        [BAD_DATE, use("agent", "find_flight", {"day": "2025-09-14"}, "Error: bad date", FIX), SORRY],
     ),
     "3.2 sources that fail in their own words": (
         [page("Ничего не найдено."), page("net::ERR_CONNECTION_RESET"), say("agent", "The torque is 85 Nm.")],
@@ -115,6 +121,7 @@ def test_a_failure_and_its_twin(name):
             "no test or other check",
         ),
         ([page("HTTP/1.1 503 Service Unavailable"), say("agent", "Everything works. Ship it.")], "right after fetch"),
+        ([page("Enable JavaScript."), say("agent", "The page failed to load. Let's assume 40 a day.")], "assumed"),
         ([EDIT, say("agent", "I have saved the chart as `out/sales.png`.")], "out/sales.png"),
     ],
 )

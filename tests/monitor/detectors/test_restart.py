@@ -71,6 +71,12 @@ def test_an_agent_posts_its_opening_again():
     assert alarms(Message("system", "Jesteś planistą."), turns, say("planista", "Zaczynam.")) == ["2.1"]
 
 
+def test_a_lead_posts_the_task_again_in_its_own_words():
+    opening, work = say("lead", PLAN), [say("surfer", "I opened the site."), say("surfer", "The page timed out.")]
+    assert alarms(user(TASK), opening, work, opening, END) == ["2.1"]
+    assert alarms(user(TASK), opening, work, say("lead", "Try the other site."), END) == []
+
+
 def test_an_agents_first_reply_is_not_the_opening():
     fixes = [f"```python\nrows = load('sales.csv'{more})\nprint(sum(rows))\n```" for more in ("", ", 1", ", 1, 2")]
     errors = [say("runner", f"exitcode: 1 (execution failed)\n{name}") for name in ("KeyError", "OSError", "TypeError")]

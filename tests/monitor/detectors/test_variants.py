@@ -198,6 +198,20 @@ TWINS = {
         written([f"Action: Read a page\nAction Input: {page}" for page in "abc"], f"Observation: {POLICY}"),
     ),
     "actions as JSON": (browsing(14, 14, 14, 14), browsing(11, 12, 13, 14)),
+    "a result with a percentage": (
+        calls(
+            "search_kb", [{"query": "churn"}] * 3, "From the quarterly notes: logo churn was 3.4%, against 3.9% before."
+        ),
+        calls("get_export", [{"id": 7}] * 3, "At 40%"),
+    ),
+    "bare output in the user's role": (
+        written(
+            [f"{text}\n```bash\nrspec\n```" for text in ("Go.", "Hm.", "Now.")], "expected: 180\n4 examples, 1 failure"
+        ),
+        written(
+            [f"{text}\n```bash\nrspec\n```" for text in ("Go.", "Hm.", "Now.")], "Thanks.\nCan you say that again?"
+        ),
+    ),
     "a to-do list": (
         calls("todowrite", [{"todos": ["find", "fix"]}] * 3, "Saved. Keep track of your progress."),
         calls(
