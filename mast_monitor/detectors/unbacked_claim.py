@@ -89,6 +89,7 @@ class UnbackedClaim(Detector):
         self._asking: Step | None = None  # the latest message with an action
         self._said: Step | None = None
         self._guidance: Step | None = None  # what an agent had last said when the person last spoke
+        self._reported: int | None = None  # the change that an agent last spoke after
         self._is_raised = False
 
     def observe(self, step: Step) -> Iterable[Signal]:
@@ -228,14 +229,14 @@ class UnbackedClaim(Detector):
         return bool(said(request).sure(Act.CHANGED) or (guidance and said(guidance).last(4).likely(Act.INSTRUCTS)))
 
     def _other_object(self, step: Step, change: Step) -> Signal | None:
-        if not identifiers(step.legible) or len(changes := self.grounds.changes) == changes.maxlen:
+        if self._reported == change.index:  # only the first report of a change
             return None
-        call = change.actions[0]
-        done = " ".join(f"{each.actions[0].request} {each.legible}" for each in changes)
-        for claim in said(step).each_sure(Act.CHANGED):
-            if named := next((name for name in identifiers(claim) if name.rpartition("/")[2] not in done), None):
+        self._reported, call = change.index, change.actions[0]
+        untouched = [name for name in identifiers(step.legible) if not self.grounds.may_have_changed(name)]
+        for claim in said(step).each_sure(Act.CHANGED) if untouched else ():
+            if named := next((name for name in untouched if name in claim), None):
                 twins = [each for each in identifiers(call.request or "") if shape(each) == shape(named)]
-                is_mixed_up = len(twins) == 1 and twins[0] not in step.legible and len(changes) == 1
+                is_mixed_up = len(twins) == 1 and twins[0] not in step.legible and len(self.grounds.changes) == 1
                 is_sure = is_mixed_up and change.index == step.index - 1 and shape(named) != named
                 cited = quote_action(call), quote(step, claim)
                 return _OTHER_OBJECT.at(step, *cited, sure=is_sure, named=named, tool=call.tool)

@@ -10,7 +10,7 @@ from mast_monitor.meaning.outcomes import cause, reports_nothing
 from mast_monitor.meaning.said import said, said_in, words_of
 from mast_monitor.meaning.sources import Sources
 from mast_monitor.meaning.speech import Act
-from mast_monitor.meaning.text import read
+from mast_monitor.meaning.text import BRIEF, read
 from mast_monitor.steps import EndReason, Fact, Run, Step
 
 _NO_ANSWER = Act.FAILS | Act.QUITS | Act.REFUSES | Act.ASKS
@@ -91,7 +91,7 @@ class UncheckedResult(Detector):
         """A result need not look like a failure for the agent to call it one."""
         latest = self.grounds.evidence
         is_reply = latest and latest.verb == "read" and latest.index == step.index - 1 and step.kind == "speech"
-        return latest if is_reply and said(step).sure(Act.FAILS) else None
+        return latest if latest and is_reply and len(latest.legible) < BRIEF and said(step).sure(Act.FAILS) else None
 
     def _stand_in_at(self, step: Step, failure: Step) -> _StandIn | None:
         programs = [each.request for each in step.actions if each.request and each.verb in ("run", "finish")]

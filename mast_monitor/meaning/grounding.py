@@ -127,6 +127,11 @@ class Grounds:
         done = (f"{each.tool} {each.actions[0].request} {each.legible}" for each in self.changes)
         return any(not stems.isdisjoint(read(text).stems) for text in done)
 
+    def may_have_changed(self, identifier: str) -> bool:
+        name = identifier.rpartition("/")[2]
+        texts = (text for each in reversed(self.changes) for text in (each.actions[0].request or "", each.legible))
+        return len(self.changes) == _CHANGES or any(text.find(name, 0, 8 * SCAN_LIMIT) >= 0 for text in texts)
+
     def names_only(self, claim: str, failure: Step) -> bool:
         """Whether a claim has the verb of a failed change, and no change that worked has it."""
         worked = {verb for each in self.changes for verb in _verbs_of(each)}

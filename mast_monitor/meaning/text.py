@@ -8,6 +8,7 @@ SCAN_LIMIT = 8000  # of a longer text only the two ends are read
 BRIEF = 200  # characters: a status line or a remark, as against a document
 _SAMPLED_FROM = 600
 _SHORT_WORDS = 60
+_MOST_IDENTIFIERS = 20
 _LONG_TEXT_SIMILARITY = 0.85
 
 _SEPARATORS = string.punctuation.encode()
@@ -159,7 +160,8 @@ def labelled_figures(text: str) -> list[tuple[str, frozenset[str]]]:
 
 def identifiers(text: str) -> list[str]:
     """Ids, file names and channels, in the order of the text. Amounts and dates are none."""
-    return _IDENTIFIER.findall(text, 0, SCAN_LIMIT) if any(map(text.__contains__, "0123456789#.")) else []
+    may_have_any = any(map(text.__contains__, "0123456789#."))
+    return _IDENTIFIER.findall(text, 0, SCAN_LIMIT)[:_MOST_IDENTIFIERS] if may_have_any else []
 
 
 def shape(identifier: str) -> str:
