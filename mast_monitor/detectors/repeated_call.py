@@ -8,7 +8,8 @@ from mast_monitor.findings import Severity
 from mast_monitor.meaning.actions.commands import works_in_batches
 from mast_monitor.meaning.actions.names import watches
 from mast_monitor.meaning.actions.written import CODE
-from mast_monitor.meaning.outcomes import cause, is_same_outcome, is_settled, is_system_fault, reports_nothing
+from mast_monitor.meaning.novelty.sameness import is_same_outcome
+from mast_monitor.meaning.outcomes import cause, is_settled, is_system_fault, reports_nothing
 from mast_monitor.meaning.said import said, said_in
 from mast_monitor.meaning.speech import Act
 from mast_monitor.meaning.text import BRIEF

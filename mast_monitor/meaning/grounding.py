@@ -118,6 +118,10 @@ class Grounds:
         latest = (each for each in islice(reversed(self.results), _LOOK_BACK) if each.failed)
         return self.setbacks[-1] if self.setbacks else next(latest, None)
 
+    def would_show_calls(self, step: Step) -> bool:
+        """A transcript holds them all, while a tool's spans may be missing."""
+        return self.shows_tools or step.span_id is None
+
     def changed_since(self, index: int) -> bool:
         return bool(self.changes) and self.changes[-1].index > index
 
@@ -136,6 +140,9 @@ class Grounds:
         """Whether a claim has the verb of a failed change, and no change that worked has it."""
         worked = {verb for each in self.changes for verb in _verbs_of(each)}
         return any(word.startswith(verb) for verb in _verbs_of(failure) - worked for word in read(claim).words)
+
+    def was_asked_about(self, tool: str) -> bool:
+        return self.request is not None and tool in self.request.legible
 
     def was_told(self, claim: str) -> bool:
         """Whether a claim may pass on a state that was looked up: the result has a word of it that the call had not."""

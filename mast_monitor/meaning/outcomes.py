@@ -1,24 +1,16 @@
-"""Outcome: whether an action worked, as tools and runtimes say it, and when two outcomes are the same."""
+"""Outcome: whether an action worked, as tools and runtimes say it."""
 
 import re
-import zlib
-from itertools import filterfalse
 
-from rapidfuzz.distance import Postfix, Prefix
-
-from mast_monitor.meaning.actions import values_of
-from mast_monitor.meaning.actions.written import CODE
 from mast_monitor.meaning.said import said_in
 from mast_monitor.meaning.speech import Act
-from mast_monitor.meaning.text import BRIEF, SCAN_LIMIT, ends, read
+from mast_monitor.meaning.text import BRIEF, ends, read
 from mast_monitor.steps import Outcome, Step, Verb
 
 TRACEBACK = "Traceback (most recent call last)"
 _APPENDICES = ("\nLast output from code snippet:\nNone", "<environment_details>")  # smolagents; Cline and its forks
 _HEAD = 300
 _TAIL = 600
-_MOST_VOLATILE = 6  # where more ids or times differ, they are the content
-_WORDS_IN_A_TIME = 4
 
 _WRAPPER = re.compile(
     r"(?:\s*(?:<(?!\w*error)\w+>|0</\w+>|\[\w+ for [^\n]{1,200}?\] Result:"
@@ -47,12 +39,6 @@ _ERROR_FIELD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _REFUSED = re.compile(r"""["'](?:status|result|state)["']:\s*["'](?:fail|declined|denied|rejected)""", re.IGNORECASE)
-_DOUBTFUL = re.compile(
-    r"""^\W*\w+["']:\s*false|code["']:\s*["']?-?0*[1-9]\d{3}|^[45]\d\d """
-    r"|\b(?:fail|reject|denied)|error(?!s?\W+(?:null|0|\]))",
-    re.I,
-)
-_OPENS_WITH_FALSE = re.compile(r'\{\s*"\w+":\s*false,\s*"\w+":\s*"[^"]* ')  # and a reason
 _EXIT_CODE = re.compile(r"(?:\b[eE]xit(?:ed with)? ?(?:[cC]ode|status)|<returncode>):? ?-?[1-9]")
 _FAILING_TESTS = re.compile(
     r"\b[1-9]\d* (?:tests? |checks? )?(?:failed|failing|failures?)\b|^(?:--- )?FAIL(?:ED)?\b|BUILD FAIL"
@@ -61,10 +47,7 @@ _FAILING_TESTS = re.compile(
 )
 _BROKEN_BUILD = re.compile(r"\b[1-9]\d* errors?\b| ERR! |\berror(?: \w+|\[\w+\])?: ")
 _DIAGNOSTIC = re.compile(r"^[\w./-]+\.[a-z]+:\d+:\d+: (?!warning|note)", re.MULTILINE)  # as compilers write it
-_ECHOED_QUERY = re.compile(r"LINE \d+: |\[SQL: |\s*\^+\s*$")
 _WARNING = re.compile(r"warning:", re.IGNORECASE)
-_ELEMENT_REFERENCE = re.compile(r" \[ref=\w+\]")  # a browser's snapshot numbers its elements anew each time
-_ERROR_CODE = re.compile(r"\b(?:ERR_\w+|ZERO_RESULTS|NOT_FOUND)\b")
 _EXCEPTION_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Timeout|Exceeded)\b.*", re.MULTILINE)
 _RAW_ERROR = re.compile(
     r"Error (?:code:|calling\b)|API (?:Error:|Request Failed)|[\w.]{0,60}[A-Za-z](?:Error|Exception)[:(]|Traceback \("
@@ -94,19 +77,6 @@ _SYSTEM_FAULT = re.compile(
     re.IGNORECASE,
 )
 _DONE_BEFORE = re.compile(r"\balready\b", re.IGNORECASE)
-_CLOCKS = (
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*|\b\d\d:\d\d:\d\d(?:[.,]\d+)?|\b0x[0-9a-f]+"
-    r"|\b\d+(?:\.\d+)? ?(?:m?s|sec\w*)\b|\b1\d{9}(?:\d{3}|\.\d+)?\b"
-    r"|\b(?:req(?:uest)?|trace|correlation|chunk)[ _-]?id\W{1,4}[\w-]+|\b(?:attempt|try|retry) #?\d+"
-    r"|\b(?:pg?id|seed|nonce|took|elapsed|latency|(?:response|execution|query)_?time|[a-z_]{1,30}_ms)\W{1,3}\d[\d.]*"
-)
-_IDS = (
-    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(?:(?=[a-f]*\d)(?=\d*[a-f])|(?<=[a-z]-))[0-9a-f]{6,}\b"
-)
-_NOT_IN_A_WORD = r"(?:(?<![a-z0-9])|(?=\d))"  # spares trying every kind at every letter
-_VOLATILE = re.compile(f"{_NOT_IN_A_WORD}(?:{_CLOCKS}|{_IDS})", re.IGNORECASE)
-_ANY_FIGURE = re.compile(rf"{_NOT_IN_A_WORD}(?:{_CLOCKS}|{_IDS}|\b[a-z_-]*\d[\w-]*)", re.IGNORECASE)
-_HEXADECIMAL = b"0123456789abcdef"
 
 
 def outcome_of(result: Step) -> Outcome:
@@ -129,12 +99,12 @@ def _is_not_ready(reason: str) -> bool:
 
 def unwrapped(result: str) -> str:
     """Without the tags and labels that a harness puts around all output."""
-    wrapper = _WRAPPER.match(result := _without_appendix(result), 0, _HEAD)
+    wrapper = _WRAPPER.match(result := without_appendix(result), 0, _HEAD)
     body = (result[wrapper.end() :] if wrapper else result).strip()
     return body[: body.rfind("</")].strip() if wrapper and body.endswith(">") and "</" in body[-30:] else body
 
 
-def _without_appendix(result: str) -> str:
+def without_appendix(result: str) -> str:
     for appendix in _APPENDICES:
         result = result.partition(appendix)[0]
     return result
@@ -169,35 +139,10 @@ def _ends_badly(result: str, head: str, verb: Verb) -> bool:
         return True
     if verb in ("check", "change") and _BROKEN_BUILD.search(tail if verb == "check" else tail[-BRIEF:]):
         return True
-    if verb != "change" or _WARNING.search(result, 0, 100):
+    if verb != "change" or is_a_warning(result):
         return verb == "check" and bool(_DIAGNOSTIC.search(tail))
     is_prose = head[:1].isalpha() and (head.count(" ") > 2 or not head.isascii())
     return is_prose and said_in(head.partition("\n")[0]).sure(Act.FAILS | Act.REFUSES) is not None
-
-
-def may_have_failed(result: Step) -> bool:
-    """For a change that says in no usual way that it failed: whether its words or fields suggest so."""
-    text = result.legible
-    if len(text) > 2 * BRIEF or _WARNING.search(text, 0, 100):
-        return False
-    return bool(_DOUBTFUL.search(text) or said_in(values_of(text)).likely(Act.FAILS | Act.REFUSES | Act.QUITS))
-
-
-def reads_as_refusal(result: Step) -> bool:
-    """Whether they leave little doubt. Only a claim of success makes this worth asking."""
-    text = result.legible
-    if len(text) > BRIEF or result.tool == CODE:
-        return False
-    return bool(_OPENS_WITH_FALSE.match(text) and "true" not in text) or bool(
-        said_in(values_of(text)).sure(Act.FAILS | Act.REFUSES) and not said_in(values_of(text)).sure(Act.CHANGED)
-    )
-
-
-def looks_like_a_look_up(result: Step) -> bool:
-    """For a tool that is not understood: it was given one value, and gave back a record."""
-    request, text = result.actions[0].request or "", result.legible
-    is_record = text.count('":') > 2 or text.count("|") > 2
-    return result.verb == "run" and request.count('":') == 1 and len(request) < _HEAD and is_record
 
 
 def reports_failing_tests(result: str) -> bool:
@@ -214,6 +159,10 @@ def reports_nothing(result: str) -> bool:
     """For a failure: whether it only says that the thing asked for is not there, as it would of any other."""
     body = unwrapped(result[: 3 * BRIEF]).removeprefix("<returncode>1</returncode>")
     return bool(_NOTHING.search(unwrapped(body))) or (len(result) < 30 and bool(_EXIT_CODE.search(result)))
+
+
+def is_a_warning(result: str) -> bool:
+    return bool(_WARNING.search(result, 0, 100))
 
 
 def is_settled(status: str) -> bool:
@@ -253,45 +202,3 @@ def informs(result: Step) -> bool:
     if not result.legible or result.verb != "run" or request is None or len(result.legible) > len(request):
         return True
     return bool(read(unwrapped(result.legible)).words - read(request).words)
-
-
-def comes_to_nothing(result: Step) -> bool:
-    """Also where a short result says so in words or a code of its own. That is too weak to call it failed."""
-    if not informs(result):
-        return True
-    text = values_of(unwrapped(result.legible)) if len(result.legible) <= 2 * BRIEF else None
-    if text is None or result.verb not in ("read", "run") or len(text) > BRIEF:
-        return False
-    return bool(_ERROR_CODE.search(text) or said_in(text).likely(Act.FAILS | Act.QUITS | Act.REFUSES))
-
-
-def gist_of(result: Step, text: str) -> str:
-    """What must be the same for an outcome to be the same."""
-    text = _without_appendix(text)
-    if not result.failed:
-        return _ELEMENT_REFERENCE.sub("", text) if " [ref=" in text else text
-    first, *rest = cause(text).split("\n")
-    return "\n".join([first, *filterfalse(_ECHOED_QUERY.match, rest)])
-
-
-def rough_key(text: str) -> int:
-    """Equal for two texts that differ only in ids and figures, and quick enough for every result."""
-    return zlib.crc32(ends(text, 4 * SCAN_LIMIT).encode(errors="replace").translate(None, _HEXADECIMAL))
-
-
-def is_same_outcome(first: str, second: str, any_figure: bool = False) -> bool:
-    """But for times and ids, or with `any_figure` for all numbers, such as the one that each new record gets."""
-    if first == second:
-        return True
-    if abs(len(first) - len(second)) > 60 or len(first) > 4 * SCAN_LIMIT:
-        return False
-    if len(set(first.split()).difference(second.split())) > _WORDS_IN_A_TIME * _MOST_VOLATILE:
-        return False
-    start = max(0, Prefix.similarity(first, second) - BRIEF)
-    end = -max(0, Postfix.similarity(first[start:], second[start:]) - BRIEF) or None
-    first, second = first[start:end], second[start:end]  # the patterns are slow, and the rest is the same
-    volatile = _ANY_FIGURE if any_figure else _VOLATILE
-    lasting = volatile.sub("", first)
-    if lasting != volatile.sub("", second) or not any(map(str.isalpha, lasting)):
-        return False
-    return sum(map(str.__ne__, volatile.findall(first), volatile.findall(second))) <= _MOST_VOLATILE

@@ -1,8 +1,9 @@
 """What the look-ups for a request came to, held against the answer that it got."""
 
 from mast_monitor.meaning.actions import final_answer
+from mast_monitor.meaning.doubts import comes_to_nothing
 from mast_monitor.meaning.grounding import Grounds
-from mast_monitor.meaning.outcomes import comes_to_nothing, informs
+from mast_monitor.meaning.outcomes import informs
 from mast_monitor.meaning.said import words_of
 from mast_monitor.meaning.text import read
 from mast_monitor.steps import Fact, Step

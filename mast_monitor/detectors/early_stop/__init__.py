@@ -180,8 +180,7 @@ class EarlyStop(Detector):
         if last.finish_reason is None and breaks_off(last.legible):
             return endings.BROKEN_OFF.at(last, quote_ending(last))
         if last.has(Fact.WRITTEN_CALL):
-            is_asked_for = self.grounds.request and last.tool in self.grounds.request.legible
-            is_sure = not (is_asked_for or said(last).sentences[3:])
+            is_sure = not (self.grounds.was_asked_about(last.tool) or said(last).sentences[3:])
             return endings.WRITTEN_CALL.at(last, quote_action(last.actions[0]), sure=is_sure)
         if reason != "answer" and self._awaits_reply(last):
             return endings.REQUEST.at(last, quote_ending(last))

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from mast_monitor.meaning.text import split
 from mast_monitor.steps import Verb
 
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -55,6 +56,12 @@ def verb_of_name(name: str) -> Verb | None:
 def verb_of_description(description: str) -> Verb | None:
     opening = parts(description[:60])[:4]
     return next((verb for word in opening if (verb := _VERBS.get(word) or _VERBS.get(word.removesuffix("s")))), None)
+
+
+def names_the_tool(sentence: str, tool: str) -> bool:
+    """Whether each word of the tool's name starts a word of the sentence, as "cancelled" does for `cancel`."""
+    starts = {word[:3] for word in split(sentence)}
+    return starts.issuperset(word[:3] for word in parts(tool))
 
 
 def watches(name: str) -> bool:

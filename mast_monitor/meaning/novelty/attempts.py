@@ -6,6 +6,7 @@ from mast_monitor.meaning import outcomes
 from mast_monitor.meaning.actions.commands import pauses
 from mast_monitor.meaning.actions.written import CODE
 from mast_monitor.meaning.novelty.progress import KEPT_REPEATS, Progress, again, remember
+from mast_monitor.meaning.novelty.sameness import gist_of, rough_key
 from mast_monitor.meaning.novelty.variants import (
     BARE_REQUEST,
     DOUBTFUL,
@@ -42,9 +43,9 @@ class Attempts:
             return NEW
         if result.outcome in ("worked", "pending") and action.verb not in ("note", "hand over"):
             self._progress.answer = result.index
-        attempt = Attempt(action, action.request, result, outcomes.gist_of(result, text))
+        attempt = Attempt(action, action.request, result, gist_of(result, text))
         tool = f"{result.branch} {action.tool == CODE or action.agent} {action.tool}"
-        key = (tool, 0 if result.outcome == "empty" else outcomes.rough_key(attempt.gist))
+        key = (tool, 0 if result.outcome == "empty" else rough_key(attempt.gist))
         alike = self._by_outcome.get(key, ())
         same = self._by_request.get((tool, attempt.request))
         is_known = same is not None and has_same_outcome(same, attempt)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mast_monitor.meaning import outcomes
 from mast_monitor.meaning.actions import values_of
 from mast_monitor.meaning.actions.written import CODE
+from mast_monitor.meaning.novelty.sameness import is_same_outcome
 from mast_monitor.meaning.text import BRIEF, SCAN_LIMIT, ends, likeness, read, rewords, split, swaps_item
 from mast_monitor.steps import Action, Step
 
@@ -56,7 +57,7 @@ def has_same_outcome(before: Attempt, attempt: Attempt) -> bool:
     if result.opaque or (len(attempt.gist) < longest_value and not result.failed):
         return before.gist == attempt.gist  # a time or an id on its own is what was asked for
     creates = result.verb in ("change", "hand over") and len(attempt.request) > BARE_REQUEST and not result.failed
-    return outcomes.is_same_outcome(before.gist, attempt.gist, creates and before.request == attempt.request)
+    return is_same_outcome(before.gist, attempt.gist, creates and before.request == attempt.request)
 
 
 def weight_of_variant(before: Attempt, attempt: Attempt, similarity: float) -> float:
@@ -103,7 +104,7 @@ def _same_order(first: str, second: str) -> float:
 
 def _is_another_copy(before: Attempt, attempt: Attempt) -> bool:
     """Each copy gets an id of its own, and its result may echo the request."""
-    if outcomes.is_same_outcome(before.gist, attempt.gist, any_figure=True):
+    if is_same_outcome(before.gist, attempt.gist, any_figure=True):
         return True
     first, second = (_letters(each.gist, but=each.values) for each in (before, attempt))
     return len(attempt.values) < BRIEF and first == second

@@ -121,6 +121,18 @@ def test_a_failure_and_its_twin(name):
             "no test or other check",
         ),
         ([page("HTTP/1.1 503 Service Unavailable"), say("agent", "Everything works. Ship it.")], "right after fetch"),
+        (
+            [use("agent", "publier", {"id": 4}, "Error: 500"), say("agent", "Votre annonce est en ligne.")],
+            "without a word",
+        ),
+        (
+            [use("agent", "set_boiler", {}, "DeviceUnreachable: last seen in May"), say("agent", "It is warm.")],
+            "refusal",
+        ),
+        (
+            [use("agent", "ver_campo", {"id": 4}, '{"riego": "activo"}'), say("agent", "He cancelado el riego.")],
+            "looked it up",
+        ),
         ([page("Enable JavaScript."), say("agent", "The page failed to load. Let's assume 40 a day.")], "assumed"),
         ([EDIT, say("agent", "I have saved the chart as `out/sales.png`.")], "out/sales.png"),
     ],
@@ -138,3 +150,18 @@ def test_failures_that_were_asked_for_are_the_answer():
 def test_an_example_of_a_call_that_the_person_asked_for():
     example = say("agent", 'Like this: {"name": "create_ticket", "arguments": {"title": "Printer"}}')
     assert alarms(user("Show me the JSON for create_ticket."), example) == []
+    assert (
+        alarms(user("Show me the JSON for create_ticket."), example, user("Thanks!"), say("agent", "Any time.")) == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("result", "report"),
+    [
+        ('{"state": "armed"}', "He activado la alarma."),
+        ('{"error": "certificado caducado"}', "Sigue sin firmar porque su certificado ha caducado."),
+    ],
+)
+def test_a_true_report_after_an_unknown_tool_is_left_alone(result, report):
+    findings = analyse(ASK, use("agent", "kurmak", {"site": "depo"}, result), say("agent", report)).findings
+    assert [finding for finding in findings if finding.mode == "2.6"] == []

@@ -1,7 +1,7 @@
 import pytest
 
 from mast_monitor.engine.analysis import Engine
-from mast_monitor.meaning.outcomes import is_same_outcome
+from mast_monitor.meaning.novelty.sameness import is_same_outcome
 from mast_monitor.steps import Message, Run, ToolCall, Transcript
 from tests.support.scripts import call, flat, say, use, user
 

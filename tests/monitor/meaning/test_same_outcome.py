@@ -1,6 +1,6 @@
 import pytest
 
-from mast_monitor.meaning.outcomes import is_same_outcome
+from mast_monitor.meaning.novelty.sameness import is_same_outcome
 
 LINES = [f"module {name}{other} compiled" for name in "abcdefghijkl" for other in "mnopqrstuvwx"]
 
