@@ -4,6 +4,7 @@ python benchmarks/engine.py [RUNS]
 """
 
 import json
+import os
 import random
 import sys
 import time
@@ -32,6 +33,7 @@ def transcripts(count: int) -> list[Transcript]:
 
 
 def main(count: int) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
     runs, engine = transcripts(count), Engine()
     started = time.process_time()
     alarms = sum(len(engine.analyse(run).result().alarms) for run in runs)
