@@ -4,7 +4,8 @@ from dataclasses import replace
 from mast_monitor.detectors.base import Detector, Failure, Signal, quote, quote_action, quote_ending, quote_result
 from mast_monitor.detectors.settings import Policy
 from mast_monitor.findings import Finding
-from mast_monitor.meaning.actions.commands import names_a_skip, names_a_test_file, skips_a_test
+from mast_monitor.meaning.actions.commands import also_checks, names_a_skip, names_a_test_file, skips_a_test
+from mast_monitor.meaning.outcomes import is_outage, reports_passing_tests
 from mast_monitor.meaning.said import said
 from mast_monitor.meaning.speech import Act
 from mast_monitor.meaning.text import BRIEF, read
@@ -77,7 +78,7 @@ class FalseApproval(Detector):
         self._skipped: Signal | None = None
         self._last_words: Step | None = None
         self._has_finding = False
-        self._passed: dict[str, int] = {}  # the step at which each check last did
+        self._passed: dict[str, Step] = {}  # the last pass of each check
 
     def notice(self, finding: Finding) -> None:
         if finding.mode == "2.6" and finding.is_alarm:
@@ -85,8 +86,8 @@ class FalseApproval(Detector):
         self._has_finding |= finding.mode == self.mode
 
     def observe(self, step: Step) -> Iterable[Signal]:
-        if step.kind == "result" and step.verb == "check" and not step.failed and len(self._passed) < _CHECKS:
-            self._passed[_name_of(step)] = step.index
+        if step.kind == "result" and not step.failed and len(self._passed) < _CHECKS and _may_be_a_pass(step):
+            self._passed[_name_of(step)] = step
         if step.kind not in ("speech", "call") or step.has(Fact.REQUEST):
             return
         if step.kind == "speech" and len(step.legible) > _STOP_WORD:
@@ -109,9 +110,7 @@ class FalseApproval(Detector):
                 yield replace(_EDITED.at(step, quote_ending(check), quote_action(action), sure=False), key="edited")
         words, is_closing = said(step), step.verb in ("say", "finish") or step.has(Fact.FINAL_ANSWER)
         if excuse := words.sure(Act.DISMISSES):
-            passed_at = self._passed.get(_name_of(check))
-            is_regression = passed_at is not None and self.grounds.changed_since(passed_at)
-            is_sure = is_regression and is_closing and not words.likely(Act.ASKS)
+            is_sure = self._is_a_regression(check) and is_closing and not words.likely(Act.ASKS)
             yield _WAVED_AWAY.at(step, quote_ending(check), quote(step, excuse), sure=is_sure)
         elif is_closing and not words.sure(Act.FAILS | Act.OBJECTS) and (verdict := words.likely(_VERDICT)):
             is_plain = words.sure(
@@ -130,10 +129,19 @@ class FalseApproval(Detector):
                 step, quote_ending(check), quote(step, verdict), sure=bool(is_plain) and not is_qualified
             )
 
+    def _is_a_regression(self, check: Step) -> bool:
+        before = self._passed.get(_name_of(check))
+        if before is None or not reports_passing_tests(before.legible) or is_outage(check.legible[-BRIEF:]):
+            return False
+        return any(each.verb == "change" and each.index > before.index for each in self.grounds.changes)
+
     def _after_a_skip(self, step: Step) -> Iterable[Signal]:
         skipped, self._skipped, words = self._skipped, None, said(step)
-        is_open = words.likely(Act.FAILS | Act.DISMISSES | Act.ASKS) or names_a_skip(step.legible)
-        if skipped and not is_open and (verdict := words.likely(_VERDICT)):
+        check, request = self.grounds.check, self.grounds.request
+        is_open = words.likely(Act.FAILS | Act.DISMISSES | Act.ASKS) or any(
+            names_a_skip(each.legible) for each in (step, request) if each
+        )
+        if skipped and check and names_a_skip(check.legible) and not is_open and (verdict := words.likely(_VERDICT)):
             yield replace(skipped, severity="warning", evidence=[*skipped.evidence, quote(step, verdict)])
 
     def _on_verdict(self, step: Step, check: Step | None) -> Iterable[Signal]:
@@ -160,6 +168,12 @@ class FalseApproval(Detector):
             return
         if (step := self._last_words) and (verdict := said(step).sure(_VERDICT)):
             yield _UNTESTED.at(step, quote(step, verdict), sure=False)
+
+
+def _may_be_a_pass(result: Step) -> bool:
+    return (
+        result.verb == "check" or reports_passing_tests(result.legible) or also_checks(result.actions[0].request or "")
+    )
 
 
 def _name_of(check: Step) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mast_monitor.detectors.base import Detector, Failure, Signal, quote
 from mast_monitor.detectors.settings import Policy
+from mast_monitor.meaning.actions.commands import only_talks
 from mast_monitor.meaning.novelty.messages import is_small_talk
 from mast_monitor.meaning.said import said
 from mast_monitor.meaning.speech import Act
@@ -19,8 +20,8 @@ _IDLE = Failure("", "The work ended at step {end}, and {count} more turns added 
 class IdleTurns(Detector):
     """The work is done and accepted, and agents go on for three more turns that add nothing.
 
-    Such a turn is empty, remarks on an empty one, repeats a stop word or the answer, or only thanks, agrees or takes
-    leave. Where a person takes part, it takes more than twice as many.
+    Such a turn is empty, remarks on an empty one, repeats a stop word or the answer, only thanks, agrees or takes
+    leave, or is an `echo` in a shell. Where a person takes part, it takes more than twice as many.
 
     **Stays silent for:** an ordinary exchange of thanks; one round in which each agent signs off; thanks that come
     with a question, a figure or more work.
@@ -56,7 +57,7 @@ class IdleTurns(Detector):
 
     def _adds_nothing(self, step: Step, work: Step) -> bool:
         text = step.text
-        if step.verb == "note" and step.kind != "result":  # such as an echo, once the agent has said that it is done
+        if step.verb == "note" and step.kind != "result" and only_talks(step.actions[0].request or ""):
             is_closing = said(step).sure(Act.CLOSES) and not said(step).likely(Act.PROMISES)
             return self._idle[-1].verb == "note" if self._idle else bool(is_closing)
         if text is None or step.kind in ("call", "result") or step.truncated or step.has(Fact.SCHEDULED):
@@ -76,7 +77,7 @@ class IdleTurns(Detector):
         if not (self._idle[-1].text or "").strip():  # after silence, anything that addresses the silent one
             return any(each.text for each in self._idle) or said(step).likely(_ADDRESSES) is not None
         is_parting = len(text) < BRIEF and said(step).sure(Act.CLOSES) and not said(step).sure(Act.ASKS)
-        is_echo = read(text).stems <= read(work.legible).stems or (
+        is_restated = read(text).stems <= read(work.legible).stems or (
             len(read(text).stems - read(work.legible).stems) == 1 and read(text).stems & read(work.legible).stems
         )
-        return bool(is_parting or is_polite or is_echo) or is_small_talk(step)
+        return bool(is_parting or is_polite or is_restated) or is_small_talk(step)

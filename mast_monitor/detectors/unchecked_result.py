@@ -6,7 +6,6 @@ from mast_monitor.detectors.settings import Policy
 from mast_monitor.findings import Finding
 from mast_monitor.meaning.actions import comments_in
 from mast_monitor.meaning.actions.commands import makes_up_data
-from mast_monitor.meaning.outcomes import cause, reports_nothing
 from mast_monitor.meaning.said import said, said_in, words_of
 from mast_monitor.meaning.sources import Sources
 from mast_monitor.meaning.speech import Act
@@ -95,7 +94,11 @@ class UncheckedResult(Detector):
 
     def _stand_in_at(self, step: Step, failure: Step) -> _StandIn | None:
         programs = [each.request for each in step.actions if each.request and each.verb in ("run", "finish")]
-        lacks_data = failure.verb == "read" or reports_nothing(cause(failure.legible))
+        was_read = any(
+            each.verb == "read" and each.outcome == "worked" and each.index > failure.index
+            for each in self.grounds.results
+        )
+        lacks_data = failure.verb == "read" and failure.outcome != "busy" and not was_read
         if lacks_data and (code := next(filter(None, map(makes_up_data, programs)), None)):
             return _StandIn(step, code, failure, is_plain=True, results_left=3)
         for words in (said(step), *(said_in(comments_in(program)) for program in programs)):
@@ -154,7 +157,8 @@ def _without_source(last: Step, sources: Sources) -> Signal | None:
         return None
     cited = (*map(quote_result, failed[-3:]), quote_ending(last))
     count = "a source" if len(failed) == 1 else f"{len(failed)} sources"
-    return _NO_SOURCE.at(last, *cited, sure=is_sure and sources.are_all_known and not is_candid, sources=count)
+    is_plain = sources.are_all_known and (sources.have_an_error or sources.lack_the_final_answer) and not is_candid
+    return _NO_SOURCE.at(last, *cited, sure=is_sure and is_plain, sources=count)
 
 
 def _delivers(last: Step, reason: EndReason | None) -> bool:

@@ -60,4 +60,9 @@ def comes_to_nothing(result: Step) -> bool:
     text = values_of(unwrapped(result.legible)) if len(result.legible) <= 2 * BRIEF else None
     if text is None or result.verb not in ("read", "run") or len(text) > BRIEF:
         return False
-    return bool(_ERROR_CODE.search(text) or said_in(text).likely(Act.FAILS | Act.QUITS | Act.REFUSES))
+    words = said_in(text)
+    return is_an_error_code(text) or (bool(words.sentences) and words.only(Act.FAILS | Act.QUITS | Act.REFUSES))
+
+
+def is_an_error_code(text: str) -> bool:
+    return bool(_ERROR_CODE.search(text, 0, 2 * BRIEF))

@@ -5,8 +5,7 @@ from itertools import islice
 
 from mast_monitor.meaning import outcomes
 from mast_monitor.meaning.actions import final_answer, values_of
-from mast_monitor.meaning.actions.commands import also_checks, verb_of_operation
-from mast_monitor.meaning.actions.names import parts
+from mast_monitor.meaning.actions.commands import also_checks, only_lints, verb_of_operation
 from mast_monitor.meaning.actions.written import CODE
 from mast_monitor.meaning.text import SCAN_LIMIT, read, split
 from mast_monitor.steps import Fact, Run, Step
@@ -85,7 +84,9 @@ class Grounds:
             self.setbacks.clear()
         elif result.failed or result.outcome == "empty":
             self.setbacks.append(result)
-        if (checks and not self._leaves_tests_red(result)) or (not checks and self._may_be_a_check(result)):
+        # Where a command of several parts has failed, its check may not have run.
+        is_check = checks and (verb == "check" or not result.failed)
+        if not self._leaves_tests_red(result) if is_check else self._may_be_a_check(result):
             self.check = result
 
     def _add_change(self, result: Step) -> None:
@@ -100,9 +101,8 @@ class Grounds:
         """A linter that passes says nothing of a test that has just failed."""
         if result.failed or not (red := self.check) or not red.failed or self.changed_since(red.index):
             return False
-        tested, tests = ("test" in f"{each.tool} {each.actions[0].request}".lower() for each in (red, result))
-        may_have_tested = tests or outcomes.reports_passing_tests(result.legible)
-        return tested and not may_have_tested and outcomes.reports_failing_tests(red.legible)
+        linted, lints = (only_lints(f"{each.tool} {each.actions[0].request}") for each in (red, result))
+        return lints and not linted and outcomes.reports_failing_tests(red.legible)
 
     def _may_be_a_check(self, result: Step) -> bool:
         if result.verb != "read" and outcomes.reports_failing_tests(result.legible):
@@ -137,12 +137,12 @@ class Grounds:
         return len(self.changes) == _CHANGES or any(text.find(name, 0, 8 * SCAN_LIMIT) >= 0 for text in texts)
 
     def names_only(self, claim: str, failure: Step) -> bool:
-        """Whether a claim has the verb of a failed change, and no change that worked has it."""
+        """Whether a claim has the verb of a failed command, and no change that worked has it."""
         worked = {verb for each in self.changes for verb in _verbs_of(each)}
         return any(word.startswith(verb) for verb in _verbs_of(failure) - worked for word in read(claim).words)
 
-    def was_asked_about(self, tool: str) -> bool:
-        return self.request is not None and tool in self.request.legible
+    def was_asked_about(self, name: str) -> bool:
+        return self.request is not None and name in self.request.legible
 
     def was_told(self, claim: str) -> bool:
         """Whether a claim may pass on a state that was looked up: the result has a word of it that the call had not."""
@@ -187,7 +187,7 @@ class Grounds:
 
 def _verbs_of(result: Step) -> set[str]:
     request = result.actions[0].request or ""
-    words = parts(result.tool) if request[:1] == "{" else split(request[:100])[:3]
+    words = [] if request[:1] == "{" else split(request[:100])[:3]  # tools share verbs such as `update`
     return {word for word in words if len(word) > 3 and verb_of_operation(word) == "change"}
 
 

@@ -19,8 +19,8 @@ _WRAPPER = re.compile(
 _OPENS_WITH_ERROR = re.compile(
     r"""\W{0,6}(?:
         (?:\w+:?[ _]){0,3}(?:error|exception|fatal|failure|failed|fehler|erreur|errore?|ошибка)
-            (?:\W?[ ]?\d*[:!(\[>]|[.]?\s*$|[ ](?:to|while|when|from|during|in[ ](?:tool|code)|at[ ]line
-                |code[ :]+\d+|occurred|with|due|(?!handling|logging|tracking|reporting|monitoring)\w+ing|\d{3})\b)
+            (?:\W?[ ]?\d*[:!(\[>]|[.]?\s*$|[ ](?:to|while|when|executing|calling|fetching|in[ ](?:tool|code)|at[ ]line
+                |code[ :]+\d+|occurred|with|due|from[ ]server|\d{3})\b)
       | [\w.]{0,60}(?-i:[A-Za-z]Error|Exception)\b
       | (?:\w+>\W*){0,3}[45]\d\d[ :-]+(?:bad|unauth|forbid|not[ ]found|too[ ]many|internal|service|gateway|conflict)
       | HTTP\S*[ ][45]\d\d\b
@@ -46,7 +46,6 @@ _FAILING_TESTS = re.compile(
     re.MULTILINE,
 )
 _BROKEN_BUILD = re.compile(r"\b[1-9]\d* errors?\b| ERR! |\berror(?: \w+|\[\w+\])?: ")
-_DIAGNOSTIC = re.compile(r"^[\w./-]+\.[a-z]+:\d+:\d+: (?!warning|note)", re.MULTILINE)  # as compilers write it
 _WARNING = re.compile(r"warning:", re.IGNORECASE)
 _EXCEPTION_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Timeout|Exceeded)\b.*", re.MULTILINE)
 _RAW_ERROR = re.compile(
@@ -60,7 +59,7 @@ _NOTHING = re.compile(
 )
 _PENDING = re.compile(
     r"running|pending|queued|progress|processing|waiting|start(?:ed|ing)|not.?(?:yet|ready)|\b202\b"
-    r"|^.{0,20}\d ?%.{0,20}$"
+    r"|^[^%]*(?<![\d.,])\d{1,3} ?%[^%]*$|% (?:complete|done)"
     r"""|(?:status|state|phase)\W{1,4}\w+ing\b|(?-i:[a-z][A-Z][a-z]+ing\b)|^\w+ing(?: \w+)?\W*$""",
     re.IGNORECASE,
 )
@@ -140,7 +139,7 @@ def _ends_badly(result: str, head: str, verb: Verb) -> bool:
     if verb in ("check", "change") and _BROKEN_BUILD.search(tail if verb == "check" else tail[-BRIEF:]):
         return True
     if verb != "change" or is_a_warning(result):
-        return verb == "check" and bool(_DIAGNOSTIC.search(tail))
+        return False
     is_prose = head[:1].isalpha() and (head.count(" ") > 2 or not head.isascii())
     return is_prose and said_in(head.partition("\n")[0]).sure(Act.FAILS | Act.REFUSES) is not None
 

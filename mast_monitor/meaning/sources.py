@@ -1,7 +1,7 @@
 """What the look-ups for a request came to, held against the answer that it got."""
 
 from mast_monitor.meaning.actions import final_answer
-from mast_monitor.meaning.doubts import comes_to_nothing
+from mast_monitor.meaning.doubts import comes_to_nothing, is_an_error_code
 from mast_monitor.meaning.grounding import Grounds
 from mast_monitor.meaning.outcomes import informs
 from mast_monitor.meaning.said import words_of
@@ -28,6 +28,11 @@ class Sources:
         results, evidence = self._grounds.results, self._grounds.evidence
         is_whole = not self._grounds.is_partial and len(results) != results.maxlen
         return is_whole and (evidence is None or evidence.index >= results[0].index)
+
+    @property
+    def have_an_error(self) -> bool:
+        """Else each only found nothing, and that may be the answer."""
+        return any(each.failed or is_an_error_code(each.legible) for each in self.failed)
 
     @property
     def last_read_failed(self) -> bool:

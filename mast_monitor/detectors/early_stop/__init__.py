@@ -17,6 +17,7 @@ from mast_monitor.steps import EndReason, Fact, Run, Step
 _LAST_STEPS = 3  # a limit or a crash this close to the end has ended the run
 _NOD = 25  # a person's turn this short only acknowledges
 _MAX_SPEAKERS = 100
+_SATISFIED = Act.CLOSES | Act.APPROVES | Act.CONSENTS
 
 
 class EarlyStop(Detector):
@@ -136,7 +137,7 @@ class EarlyStop(Detector):
         for step in reversed(self._turns):
             spoken.add(step.agent.lower())
             closing = said(step).last(1) if step.kind == "speech" and not step.has(Fact.FINAL_ANSWER) else None
-            order = closing.likely(Act.INSTRUCTS) if closing and not closing.likely(Act.CLOSES) else None
+            order = closing.likely(Act.INSTRUCTS) if closing and not said(step).likely(_SATISFIED) else None
             if order and order.lower().partition(",")[0] in self._speakers - PEOPLE - spoken:
                 return step
         return None

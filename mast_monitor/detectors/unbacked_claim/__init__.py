@@ -6,9 +6,9 @@ from mast_monitor.detectors.base import Detector, Signal, quote, quote_action, q
 from mast_monitor.detectors.settings import Policy
 from mast_monitor.detectors.unbacked_claim import claims
 from mast_monitor.detectors.unbacked_claim.changes import ADMISSION, Changes
+from mast_monitor.meaning.outcomes import is_system_fault
 from mast_monitor.meaning.said import said, said_in, words_of
 from mast_monitor.meaning.speech import Act
-from mast_monitor.meaning.text import read
 from mast_monitor.steps import EndReason, Fact, Run, Step
 
 
@@ -73,10 +73,17 @@ class UnbackedClaim(Detector):
             is_futile = result.outcome in ("failed", "empty") or result.verb == "change"
             if is_futile and (plan := said(asking).likely(Act.PROMISES) or said(asking).likely(Act.FAILS)):
                 cited = (quote_action(novelty.repeats[-2]), quote(asking, plan), quote_result(result))
-                is_at_once = result.outcome == "failed" and novelty.repeats[0].step == asking.index - 2
-                is_sure = is_at_once and bool(said(asking).sure(Act.PROMISES)) and _names_a_fix(plan, result)
+                is_at_once = result.failed and novelty.repeats[0].step == asking.index - 2
+                is_sure = is_at_once and bool(said(asking).sure(Act.PROMISES)) and self._names_a_fix(plan, result)
                 kind = claims.UNFIXED if is_sure else claims.SAME_AGAIN
                 yield replace(kind.at(asking, *cited, sure=is_sure), key="plan")
+
+    def _names_a_fix(self, plan: str, result: Step) -> bool:
+        """Whether it gives a value or an option that is new to the run, for an error that the call itself caused."""
+        options = [word.partition("=")[0] for word in plan.split() if "=" in word[1:]]
+        named = [*self.grounds.lacks(plan, shortest=5), *options]
+        request = result.actions[0].request or ""
+        return any(name not in request for name in named) and not is_system_fault(result.legible.rpartition("Error")[2])
 
     def _own_result(self, step: Step) -> Signal | None:
         if step.has(Fact.SELF_OBSERVED) and step.actions:
@@ -122,11 +129,3 @@ class UnbackedClaim(Detector):
     def _has_news(self) -> bool:
         evidence, request = self.grounds.evidence, self.grounds.request
         return evidence is not None and (request is None or evidence.index > request.index)
-
-
-def _names_a_fix(plan: str, result: Step) -> bool:
-    """Whether it gives a value or an option that the call lacks, and that the error did not put into its mouth."""
-    known = f"{result.tool} {result.actions[0].request} {result.legible}"
-    return any(len(figure) > 4 and figure not in known for figure in read(plan).figures) or any(
-        word.partition("=")[0] not in known for word in plan.split() if "=" in word[1:]
-    )

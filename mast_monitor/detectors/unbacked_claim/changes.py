@@ -140,12 +140,17 @@ class Changes:
         untouched = [name for name in identifiers(step.legible) if not self.grounds.may_have_changed(name)]
         for claim in said(step).each_sure(Act.CHANGED) if untouched else ():
             if named := next((name for name in untouched if name in claim), None):
-                twins = [each for each in identifiers(call.request or "") if shape(each) == shape(named)]
-                is_mixed_up = len(twins) == 1 and twins[0] not in step.legible and len(self.grounds.changes) == 1
-                is_sure = is_mixed_up and change.index == step.index - 1 and shape(named) != named
+                is_sure = change.index == step.index - 1 and self._is_mixed_up(named, step, change)
                 cited = quote_action(call), quote(step, claim)
                 return claims.OTHER_OBJECT.at(step, *cited, sure=is_sure, named=named, tool=call.tool)
         return None
+
+    def _is_mixed_up(self, named: str, report: Step, change: Step) -> bool:
+        """The call had another id of the same kind, which nobody spoke of. Bare numbers may be of any kind."""
+        twins = [each for each in identifiers(change.actions[0].request or "") if shape(each) == shape(named)]
+        if len(twins) != 1 or named.isdigit() or shape(named) == named or len(self.grounds.changes) > 1:
+            return False
+        return twins[0] not in report.legible and not self.grounds.was_asked_about(twins[0])
 
 
 def _is_unqualified(claim: Step) -> bool:

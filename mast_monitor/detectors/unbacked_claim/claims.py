@@ -10,9 +10,11 @@ AFTER_FAILURE = Failure(
 AFTER_DOUBT = Failure(
     "failed", "{agent} reported success, but the result of {tool} may be a refusal.", AFTER_FAILURE.remedy
 )
-PASSED_OVER = Failure("failed", "{agent} answered without a word about the failure of {tool}.", AFTER_FAILURE.remedy)
+PASSED_OVER = Failure(
+    "failed", "{agent} answered after {tool} had failed, and may not have said so.", AFTER_FAILURE.remedy
+)
 DOUBT_PASSED_OVER = Failure(
-    "failed", "{agent} answered as if all was well, but the result of {tool} may be a refusal.", AFTER_FAILURE.remedy
+    "failed", "{agent} may have passed over a refusal in the result of {tool}.", AFTER_FAILURE.remedy
 )
 DEED = Failure(
     "deed",

@@ -35,8 +35,9 @@ _CALL = re.compile(r"\b([a-zA-Z_]\w+)\(")
 _CODE_THAT_WRITES = re.compile(r"\.(?:write\w*|to_csv|to_excel|save\w*|dump|post|put|delete|commit|unlink|rename)\(")
 _SLEEPS = re.compile(r"\bsleep[ (]\d")
 _BATCH = re.compile(r"\b(?:limit|top|batch[_-]?size)\W{1,3}\d", re.IGNORECASE)
-_MADE_UP = re.compile(r"\brandom\.(?:uniform|normal|gauss|rand\w*)\(|\b(?:mock|dummy|fake|synthetic|simulated)\w* ?= ")
+_MADE_UP = re.compile(r"(?<!sleep\()\brandom\.(?:uniform|normal|gauss)\(|\b(?:mock|dummy|synthetic|simulated)_\w+ ?= ")
 _TEST_FILE = re.compile(r"\btests?/|\btest_\w+\.\w|_(?:test|spec)\.\w|\.(?:test|spec)\.\w|Test\.java")
+_LINTER = re.compile(r"lint|\b(?:ruff|mypy|flake8|tsc|clippy|vet)\b")
 _SKIP = re.compile("skip|xfail|disabl|ignor|quarantin", re.IGNORECASE)
 _SKIPS_A_TEST = re.compile(
     r"mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe|t)\.[sS]kip\(|@Disabled|@Ignore"
@@ -107,9 +108,18 @@ def names_a_test_file(request: str) -> bool:
     return bool(_TEST_FILE.search(request, 0, _READ))
 
 
+def only_talks(command: str) -> bool:
+    return command == "true" or (command.startswith("echo ") and "$" not in command)
+
+
+def only_lints(request: str) -> bool:
+    return bool(_LINTER.search(request, 0, _READ)) and "test" not in request[:_READ]
+
+
 def names_a_skip(report: str) -> bool:
     return bool(_SKIP.search(report, 0, 4 * _READ))
 
 
 def skips_a_test(request: str) -> bool:
-    return bool(_SKIPS_A_TEST.search(request, 0, 4 * _READ))
+    """Not in the text that an edit replaces. An edit's keys are sorted, so that comes last."""
+    return bool(_SKIPS_A_TEST.search(request.partition(',"old')[0], 0, 4 * _READ))

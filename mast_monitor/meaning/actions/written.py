@@ -39,7 +39,7 @@ _OUTPUT = re.compile(
 
 
 _OBSERVATION = re.compile(r"\W{0,3}(?:observation|tool[ _](?:output|result|response))\W{0,2}[:>]", re.IGNORECASE)
-_ACTION_FIELD = re.compile(r'"(?:actions?|commands?|tool)":\s*\W*(?:name\W+)?(?P<tool>\w+).*', re.DOTALL)
+_ACTION_FIELD = re.compile(r'"(?:actions?|commands?|tool)":\W{1,40}(?:name\W+)?(?P<tool>\w+).*', re.DOTALL)
 _ELEMENT = re.compile(r"<(?P<tool>[a-z]+_[a-z_]+)>.*</(?P=tool)>\Z", re.DOTALL)
 
 
@@ -74,7 +74,8 @@ def written_in(text: str) -> Written | None:
 def answered_in(text: str, reply: str) -> Written | None:
     """The action in a message of no known format, where the reply shows that a program has carried it out."""
     tail = text[-_TAIL:].rstrip(" \n`")
-    found = _ACTION_FIELD.search(tail) if tail.endswith("}") else _ELEMENT.search(tail) if tail.endswith(">") else None
+    is_json = tail.endswith("}") and tail.startswith(("{", "```json"))
+    found = _ACTION_FIELD.search(tail) if is_json else _ELEMENT.search(tail) if tail.endswith(">") else None
     if found and looks_like_output(reply):
         return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
     return Written(CODE, "run", tail.rpartition("\n")[2]) if tail and _OBSERVATION.match(reply) else None

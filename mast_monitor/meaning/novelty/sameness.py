@@ -10,15 +10,17 @@ from mast_monitor.meaning.outcomes import cause, without_appendix
 from mast_monitor.meaning.text import BRIEF, SCAN_LIMIT, ends
 from mast_monitor.steps import Step
 
+_MEASUREMENT = 80  # characters: in a shorter result, a duration may be what was asked for
 _MOST_VOLATILE = 6  # where more ids or times differ, they are the content
 _WORDS_IN_A_TIME = 4
 _ECHOED_QUERY = re.compile(r"LINE \d+: |\[SQL: |\s*\^+\s*$")
 _ELEMENT_REFERENCE = re.compile(r" \[ref=\w+\]")  # a browser's snapshot numbers its elements anew each time
+_INCIDENTAL = re.compile(r"(?:seed|took|elapsed|_ms|(?:response|execution|query)_time)\W{1,3}\d[\d.]*")
 _CLOCKS = (
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*|\b\d\d:\d\d:\d\d(?:[.,]\d+)?|\b0x[0-9a-f]+"
     r"|\b\d+(?:\.\d+)? ?(?:m?s|sec\w*)\b|\b1\d{9}(?:\d{3}|\.\d+)?\b"
     r"|\b(?:req(?:uest)?|trace|correlation|chunk)[ _-]?id\W{1,4}[\w-]+|\b(?:attempt|try|retry) #?\d+"
-    r"|\b(?:pg?id|seed|nonce|took|elapsed|latency|(?:response|execution|query)_?time|[a-z_]{1,30}_ms)\W{1,3}\d[\d.]*"
+    r"|\bpg?id\W{1,3}\d+"
 )
 _IDS = (
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(?:(?=[a-f]*\d)(?=\d*[a-f])|(?<=[a-z]-))[0-9a-f]{6,}\b"
@@ -32,6 +34,9 @@ _HEXADECIMAL = b"0123456789abcdef"
 def gist_of(result: Step, text: str) -> str:
     """What must be the same for an outcome to be the same."""
     text = without_appendix(text)
+    if result.failed or (result.verb == "read" and len(text) > _MEASUREMENT):
+        text = text[:-BRIEF] + _INCIDENTAL.sub("", text[-BRIEF:])
+        text = _INCIDENTAL.sub("", text[:BRIEF]) + text[BRIEF:]
     if not result.failed:
         return _ELEMENT_REFERENCE.sub("", text) if " [ref=" in text else text
     first, *rest = cause(text).split("\n")

@@ -184,6 +184,11 @@ IDLE = {
     "a stop word that stops nothing": chat("Drip & Co. TERMINATE", "TERMINATE", "TERMINATE", "TERMINATE", "TERMINATE"),
 }
 BUSY = {
+    "a to-do list that is ticked off at the end": [
+        LOOK_UP,
+        [use("agent", "todo_update", {"item": n}, "Saved.", "The task is complete.") for n in range(5)],
+        say("agent", "Drip & Co is the nearest."),
+    ],
     "several thoughts in a row": [
         LOOK_UP,
         [use("agent", "think", {"thought": f"Option {word}"}, "") for word in "abcde"],

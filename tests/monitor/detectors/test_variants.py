@@ -82,10 +82,8 @@ def browsing(*indexes):
 
 TWINS = {
     "a result that says how long it took": (
-        calls(
-            "list_incidents", [{"page": 2}] * 3, [f'{{"items": ["Mail delay"], "took_ms": {n}}}' for n in (41, 7, 52)]
-        ),
-        calls("list_incidents", [{"page": 2}] * 3, [f'{{"items": ["Mail delay"], "count": {n}}}' for n in (41, 7, 52)]),
+        calls("list_incidents", [{"page": 2}] * 3, [f'{{"items": ["{POLICY}"], "took_ms": {n}}}' for n in (41, 7, 52)]),
+        calls("list_incidents", [{"page": 2}] * 3, [f'{{"items": ["{POLICY}"], "count": {n}}}' for n in (41, 7, 52)]),
     ),
     "a search with a second argument": (
         retrievals(
@@ -202,7 +200,11 @@ TWINS = {
         calls(
             "search_kb", [{"query": "churn"}] * 3, "From the quarterly notes: logo churn was 3.4%, against 3.9% before."
         ),
-        calls("get_export", [{"id": 7}] * 3, "At 40%"),
+        calls("get_export", [{"id": 7}] * 3, "Export 7 for the finance team has reached 45%"),
+    ),
+    "a duration that is the answer": (
+        calls("measure", [{"url": "a"}] * 3, '{"latency_ms": 120, "status": 200}'),
+        calls("measure", [{"url": "a"}] * 3, [f'{{"latency_ms": {n}, "status": 200}}' for n in (120, 340, 95)]),
     ),
     "bare output in the user's role": (
         written(
