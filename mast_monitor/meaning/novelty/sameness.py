@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from itertools import filterfalse
 
 from rapidfuzz.distance import Postfix, Prefix
 
@@ -13,7 +12,7 @@ from mast_monitor.steps import Step
 _MEASUREMENT = 80  # characters: in a shorter result, a duration may be what was asked for
 _MOST_VOLATILE = 6  # where more ids or times differ, they are the content
 _WORDS_IN_A_TIME = 4
-_ECHOED_QUERY = re.compile(r"LINE \d+: |\[SQL: |\s*\^+\s*$")
+_ECHOED_QUERY = re.compile(r"\n(?:LINE \d+: .*|\[SQL: .*| *+\^++ *+$)", re.MULTILINE)
 _ELEMENT_REFERENCE = re.compile(r" \[ref=\w+\]")  # a browser's snapshot numbers its elements anew each time
 _INCIDENTAL = re.compile(r"(?:seed|took|elapsed|_ms|(?:response|execution|query)_time)\W{1,3}\d[\d.]*")
 _CLOCKS = (
@@ -32,15 +31,14 @@ _HEXADECIMAL = b"0123456789abcdef"
 
 
 def gist_of(result: Step, text: str) -> str:
-    """What must be the same for an outcome to be the same."""
+    """What must be the same for an outcome to be the same. It is kept, so it is a copy only where it differs."""
     text = without_appendix(text)
-    if result.failed or (result.verb == "read" and len(text) > _MEASUREMENT):
-        text = text[:-BRIEF] + _INCIDENTAL.sub("", text[-BRIEF:])
-        text = _INCIDENTAL.sub("", text[:BRIEF]) + text[BRIEF:]
+    may_have_incidentals = result.failed or (result.verb == "read" and len(text) > _MEASUREMENT)
+    if may_have_incidentals and _INCIDENTAL.search(ends(text, 2 * BRIEF)):
+        text = _INCIDENTAL.sub("", text)
     if not result.failed:
         return _ELEMENT_REFERENCE.sub("", text) if " [ref=" in text else text
-    first, *rest = cause(text).split("\n")
-    return "\n".join([first, *filterfalse(_ECHOED_QUERY.match, rest)])
+    return _ECHOED_QUERY.sub("", cause(text))
 
 
 def rough_key(text: str) -> int:
