@@ -36,6 +36,10 @@ class Grounds:
         self.tools: deque[str] = deque(maxlen=_SOURCES)  # that have answered
         self._sources: deque[str] = deque([run.task or ""], maxlen=_SOURCES)
 
+    @property
+    def request_text(self) -> str:
+        return self.request.legible if self.request else ""
+
     def begin_turn(self) -> None:
         self.is_partial = self.is_partial or self.open_calls > 0
         self.open_calls, self.request, self.check = 0, None, None
@@ -178,7 +182,7 @@ class Grounds:
         words = split(text := final_answer(answer))
         if not 0 < len(words) <= _MOST_SOUGHT:
             return True
-        new_names = list(read(text).names - read(self.request.legible if self.request else "").words)
+        new_names = list(read(text).names - read(self.request_text).words)
         return self._share_known(words) > 0.5 and not (len(new_names) > 1 and self._share_known(new_names) < 0.5)
 
     def mentions(self, words: str) -> bool:

@@ -1,5 +1,7 @@
 """What the look-ups for a request came to, held against the answer that it got."""
 
+from functools import cached_property
+
 from mast_monitor.meaning.actions import final_answer
 from mast_monitor.meaning.doubts import comes_to_nothing, is_an_error_code
 from mast_monitor.meaning.grounding import Grounds
@@ -39,13 +41,13 @@ class Sources:
         last = next((each for each in reversed(self._sought) if each.verb == "read"), None)
         return any(each is last for each in self.failed)
 
-    @property
+    @cached_property
     def lack_a_figure(self) -> bool:
         asked = " ".join(each.actions[0].request or "" for each in self.failed)
         lacking = self._grounds.lacks(words_of(self._answer), shortest=3 if self.useful else 2)
         return any(figure not in asked for figure in lacking)
 
-    @property
+    @cached_property
     def lack_the_final_answer(self) -> bool:
         return self._answer.has(Fact.FINAL_ANSWER) and not self._grounds.supports(self._answer)
 
@@ -59,7 +61,7 @@ class Sources:
     @property
     def failure_is_the_answer(self) -> bool:
         error = self.failed[-1]
-        asked = f"{self._grounds.request and self._grounds.request.legible} {error.actions[0].request}"
+        asked = f"{self._grounds.request_text} {error.actions[0].request}"
         shared = read(final_answer(self._answer)).stems & read(error.legible).stems - read(asked).stems
         return any(len(stem) > 4 for stem in shared)
 
@@ -70,5 +72,4 @@ class Sources:
         return any(names & (read(each.legible).words | read(each.legible).figures) for each in self.useful)
 
     def _own_names(self, text: str) -> frozenset[str]:
-        request = self._grounds.request
-        return (read(text).names | read(text).figures) - read(request.legible if request else "").words
+        return (read(text).names | read(text).figures) - read(self._grounds.request_text).words

@@ -65,7 +65,7 @@ class Changes:
         """A report may say that it worked in words that are no plain claim, such as "It is online now"."""
         if (result.verb != "change" and not self._is_on_an_order(result)) or said(step).likely(_NO_REPORT):
             return None
-        asked = read(self.grounds.request.legible if self.grounds.request else "").stems
+        asked = read(self.grounds.request_text).stems
         if any(len(stem) > 4 for stem in read(step.legible).stems & read(values_of(result.legible)).stems - asked):
             return None  # it passes the reason on
         return kind.at(step, quote_result(result), quote(step), sure=False, tool=result.tool)

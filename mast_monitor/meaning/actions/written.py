@@ -36,8 +36,6 @@ _OUTPUT = re.compile(
     r"|error:|Traceback \(|diff --git|[\w.]+Error\b|\{\s*\")",
     re.IGNORECASE,
 )
-
-
 _OBSERVATION = re.compile(r"\W{0,3}(?:observation|tool[ _](?:output|result|response))\W{0,2}[:>]", re.IGNORECASE)
 _ACTION_FIELD = re.compile(r'"(?:actions?|commands?|tool)":\W{1,40}(?:name\W+)?(?P<tool>\w+).*', re.DOTALL)
 _ELEMENT = re.compile(r"<(?P<tool>[a-z]+_[a-z_]+)>.*</(?P=tool)>\Z", re.DOTALL)
@@ -54,9 +52,9 @@ def written_in(text: str) -> Written | None:
     if _HINT.search(tail):
         for call_format in _CALL_FORMATS:
             if found := call_format.search(tail):
-                return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
+                return _call_of(found)
     if tail.endswith((")", "]")) and (found := _BARE_CALL.fullmatch(tail.rpartition("\n")[2])):
-        return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
+        return _call_of(found)
     if tagged := tail.endswith(">") and _TAGGED_CODE.search(tail):
         code = tagged["code"].strip().removeprefix("<command>").partition("</command>")[0]
         return Written(CODE, verb_of_command(code) if tagged["shell"] else verb_of_code(code), code)
@@ -77,8 +75,12 @@ def answered_in(text: str, reply: str) -> Written | None:
     is_json = tail.endswith("}") and tail.startswith(("{", "```json"))
     found = _ACTION_FIELD.search(tail) if is_json else _ELEMENT.search(tail) if tail.endswith(">") else None
     if found and looks_like_output(reply):
-        return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
+        return _call_of(found)
     return Written(CODE, "run", tail.rpartition("\n")[2]) if tail and _OBSERVATION.match(reply) else None
+
+
+def _call_of(found: re.Match[str]) -> Written:
+    return Written(found["tool"], verb_of_name(found["tool"]) or "run", found[0])
 
 
 def looks_like_output(text: str) -> bool:
